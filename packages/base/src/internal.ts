@@ -1,0 +1,20 @@
+// For rt's own packages, drivers and VM modules. Applications use the main entry.
+export { loadAddon } from "./addon.ts";
+export { NativeBytes } from "./bytes.ts";
+export {
+  abortError,
+  checkRange,
+  checkSize,
+  describe,
+  invalidArgument,
+  statusCodeOf,
+  statusNumberOf,
+  toRtError,
+} from "./errors.ts";
+export { writeWhole } from "./files.ts";
+export { nearestNames } from "./names.ts";
+export { baseTable, type External, failAllocations } from "./native.ts";
+export { borrow, Handle } from "./resource.ts";
+export { Shared } from "./shared.ts";
+export { NO_SLOT, Slot } from "./slot.ts";
+export { describeContent } from "./sniff.ts";
