@@ -1,1 +1,1 @@
-export {};
+export { decodeNpy, encodeNpy, type HostArray, readNpy, writeNpy } from "./npy/npy.ts";
