@@ -1,1 +1,2 @@
-export {};
+export { type Compiler, COMPILER_VERSION, findCompiler } from "./install/compiler.ts";
+export type { Progress, WorkOptions } from "./progress.ts";

@@ -1,0 +1,82 @@
+import { accessSync, constants, existsSync, realpathSync, statSync } from "node:fs";
+import { delimiter, dirname, join, resolve } from "node:path";
+import { RtError } from "@rt/base";
+import type { WorkOptions } from "../progress.ts";
+import { installWheel, type Wheel } from "./wheel.ts";
+
+/** The release of IREE's compiler that rt downloads. */
+export const COMPILER_VERSION = "3.14.0";
+
+/** Each build holds the same compiler. Only the ONNX importer cares which Python it is for. */
+const HASHES: Readonly<Record<string, string>> = {
+  "cp312-abi3": "df19f8598fd90bdbdd5b5bc2aebb96a9b9059cbf2fb740c874eff4baea7c0955",
+  "cp311-cp311": "11baa09ea95f642803079e3e857dc270c6e3c56c752d9bb01dee93587dc6dc96",
+  "cp310-cp310": "2993ccbb0e6c15578557745b55f60eb564055dcfd4280633d9378d780db18c7b",
+  "cp313-cp313t": "ac1d24fd0af8eb08bfcbf778aad0d752da2843c308f04ffbeb422669c2308166",
+};
+
+/** Where the wheel keeps its programs. */
+export const PROGRAMS_FOLDER = "iree/compiler/_mlir_libs";
+
+/** The pinned wheel: the build with `pythonTag`, or else any. */
+export function compilerWheel(pythonTag?: string): Wheel {
+  const platform = "manylinux_2_27_x86_64.manylinux_2_28_x86_64";
+  const tags = pythonTag ? [pythonTag] : Object.keys(HASHES);
+  return {
+    project: "iree-base-compiler",
+    version: COMPILER_VERSION,
+    files: Object.fromEntries(
+      tags.map((tag) => [`iree_base_compiler-${COMPILER_VERSION}-${tag}-${platform}.whl`, HASHES[tag]]),
+    ),
+    variant: pythonTag,
+    advice: pythonTag ? undefined : "Or set RT_IREE_COMPILER to an iree-compile that you already have.",
+  };
+}
+
+export interface Compiler {
+  /** The path of `iree-compile`. */
+  readonly executable: string;
+  /** The path of `libIREECompiler.so`, where this copy has one. */
+  readonly library?: string;
+}
+
+function isProgram(path: string): boolean {
+  try {
+    accessSync(path, constants.X_OK);
+    return statSync(path).isFile();
+  } catch {
+    return false;
+  }
+}
+
+function compilerAt(executable: string): Compiler {
+  const folder = dirname(realpathSync(executable));
+  const places = [folder, join(folder, "../lib")];
+  return { executable, library: places.map((place) => join(place, "libIREECompiler.so")).find(existsSync) };
+}
+
+/** The copy that RT_IREE_COMPILER names: the program, a name on PATH, its library, or a folder that holds it. */
+export function namedCompiler(): Compiler | undefined {
+  const named = process.env.RT_IREE_COMPILER;
+  if (!named) return undefined;
+  const path = resolve(named);
+  const candidates = [
+    path.endsWith(".so") ? join(dirname(path), "iree-compile") : path,
+    ...[".", "bin", "tools", PROGRAMS_FOLDER].map((folder) => join(path, folder, "iree-compile")),
+    ...(named.includes("/") ? [] : (process.env.PATH ?? "").split(delimiter).map((folder) => resolve(folder, named))),
+  ];
+  const executable = candidates.find(isProgram);
+  if (executable) return compilerAt(executable);
+  throw new RtError(
+    "NOT_FOUND",
+    `RT_IREE_COMPILER is "${named}", but no iree-compile that can be run is there. ` +
+      `Set it to that program's path, or unset it to have rt download release ${COMPILER_VERSION}.`,
+  );
+}
+
+/** The compiler that rt uses: the one that RT_IREE_COMPILER names, or else the pinned one, which a first use downloads. */
+export async function findCompiler(options: WorkOptions = {}): Promise<Compiler> {
+  return (
+    namedCompiler() ?? compilerAt(join(await installWheel(compilerWheel(), options), PROGRAMS_FOLDER, "iree-compile"))
+  );
+}

@@ -1,0 +1,5 @@
+// For rt's own packages and tests. Applications use the main entry.
+export { cacheFolder, ensureFolder } from "./folders.ts";
+export { describeHostCpu } from "./host-cpu.ts";
+export { PROGRAMS_FOLDER } from "./install/compiler.ts";
+export { installWheel, type Wheel } from "./install/wheel.ts";
