@@ -1,0 +1,13 @@
+// Memory that kernels touch. The bookkeeping lies elsewhere, so a kernel's stray write cannot damage it.
+#pragma once
+
+#include "rt/object.h"
+
+namespace rt {
+
+rt_status* Allocate(uint64_t size, void** memory);
+void Deallocate(void* memory, uint64_t size);
+
+Status AllocateZeroedBytes(uint64_t size, Ref<rt_bytes>* bytes);
+
+}  // namespace rt

@@ -1,0 +1,13 @@
+// Files as memory. One that is cut short while mapped reads as zeros, and says so when asked.
+#pragma once
+
+#include "rt/object.h"
+
+namespace rt {
+
+Status MapFile(const char* path, Ref<rt_bytes>* bytes);
+
+// For the signal handler. Where `address` lies in a mapped file, puts zeros there and notes the loss.
+bool ReplaceLostFilePages(void* address);
+
+}  // namespace rt

@@ -1,0 +1,9 @@
+#pragma once
+
+#include "rt/base.h"
+
+namespace rt {
+
+extern const rt_process kProcess;
+
+}  // namespace rt
