@@ -6,6 +6,7 @@ rt_add_addon(rt_base
   native/addon.cc
   native/allocator.cc
   native/environment.cc
+  native/kernel_names.cc
   native/process.cc
   native/statistics.cc
   native/platform/address_space_linux.cc
@@ -17,4 +18,4 @@ rt_add_addon(rt_base
 )
 target_include_directories(rt_base PRIVATE native)
 # Only this version of Node-API runs finalizers inside the collection.
-target_compile_definitions(rt_base PRIVATE NAPI_EXPERIMENTAL NODE_API_EXPERIMENTAL_NO_WARNING)
+target_compile_definitions(rt_base PRIVATE NAPI_VERSION=2147483647 NAPI_EXPERIMENTAL NODE_API_EXPERIMENTAL_NO_WARNING)

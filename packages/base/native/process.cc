@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "allocator.h"
+#include "kernel_names.h"
 #include "platform/guard.h"
 #include "statistics.h"
 
@@ -40,6 +41,8 @@ constinit const rt_process kProcess = {
     .admit_allocation = AdmitAllocation,
     .count_objects = CountObjects,
     .run_guarded = RunGuarded,
+    .kernel_name_cell = KernelNameCell,
+    .running_kernels = RunningKernels,
 };
 
 }  // namespace rt

@@ -96,6 +96,11 @@ typedef struct rt_process {
   // so they must own nothing. Returns -1 where there is no memory for the stack. Makes no system call in the steady
   // state.
   int (*run_guarded)(void (*work)(void*), void* argument, rt_fault* fault);
+
+  // For crash reports. A driver stores the name of the kernel that this thread runs in the cell, and null afterwards.
+  const char** (*kernel_name_cell)(void);
+  // Gives the names in all threads' cells, and returns how many. A signal handler may call it.
+  size_t (*running_kernels)(const char** names, size_t most);
 } rt_process;
 
 // What belongs to one Node environment. Only its JavaScript thread may call it, during a call from JavaScript.

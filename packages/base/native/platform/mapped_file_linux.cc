@@ -12,31 +12,21 @@
 #include "platform/address_space.h"
 #include "platform/mapped_file.h"
 #include "platform/signals.h"
+#include "signal_safe_list.h"
 #include "statistics.h"
 
 namespace rt {
 namespace {
 
-// What the signal handler knows of a mapping. It can take no lock, so records are used again and never freed.
-struct Record {
-  std::atomic<bool> is_taken = true;
-  std::atomic<uintptr_t> start = 0;  // 0 while there is no mapping
+// What the signal handler knows of a mapping.
+struct Mapping {
+  std::atomic<uintptr_t> start = 0;  // 0 while there is none
   std::atomic<uintptr_t> end = 0;
   std::atomic<bool> is_lost = false;
-  Record* next = nullptr;
 };
 
-constinit std::atomic<Record*> records = nullptr;
-
-Record* TakeRecord() {
-  for (Record* record = records; record; record = record->next) {
-    if (!record->is_taken && !record->is_taken.exchange(true)) return record;
-  }
-  auto* record = new Record;
-  record->next = records;
-  while (!records.compare_exchange_weak(record->next, record)) continue;
-  return record;
-}
+constinit SignalSafeList<Mapping> mappings;
+using Record = SignalSafeList<Mapping>::Entry;
 
 rt_code CodeOfErrno(int error) {
   switch (error) {
@@ -77,7 +67,7 @@ class MappedFile : public rt_bytes {
   ~MappedFile() {
     if (record_) {
       record_->start = 0;
-      record_->is_taken = false;
+      record_->GiveBack();
     }
     if (data) {
       ReleaseAddresses(data, ReservedSize());
@@ -125,7 +115,7 @@ class MappedFile : public rt_bytes {
 
   void Register() {
     InstallFaultHandler();
-    record_ = TakeRecord();
+    record_ = mappings.Take();
     record_->is_lost = false;
     record_->end = reinterpret_cast<uintptr_t>(data) + ReservedSize();
     record_->start = reinterpret_cast<uintptr_t>(data);
@@ -195,7 +185,7 @@ Status MapFile(const char* path, Ref<rt_bytes>* bytes) {
 
 bool ReplaceLostFilePages(void* address) {
   const auto at = reinterpret_cast<uintptr_t>(address);
-  for (Record* record = records; record; record = record->next) {
+  for (Record* record = mappings.first(); record; record = record->next) {
     const uintptr_t start = record->start;
     const uintptr_t end = record->end;
     // Reading `start` again rules out a record that went to another file meanwhile.
