@@ -1,0 +1,4 @@
+// Builds the stand-in for use by hand, and prints its folder.
+import { buildStandin, type Variant } from "./build.ts";
+
+console.log(await buildStandin(process.env.RT_NATIVE_VARIANT as Variant | undefined));
