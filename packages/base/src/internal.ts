@@ -18,3 +18,5 @@ export { borrow, Handle } from "./resource.ts";
 export { Shared } from "./shared.ts";
 export { NO_SLOT, Slot } from "./slot.ts";
 export { describeContent } from "./sniff.ts";
+export { nextTurn, sliceIsOver } from "./time-slice.ts";
+export { inspectAs } from "./inspect.ts";

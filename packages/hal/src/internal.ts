@@ -1,2 +1,20 @@
 // For rt's own packages and for drivers. Applications use the main entry.
 export type { ChannelRequest, DeviceInfo, DeviceOptions, Driver, DriverDevice, ExecutableSource } from "./driver.ts";
+export { copyShape } from "./api/buffer-view.ts";
+export { HalBuffer, MemoryKind, WHOLE_BUFFER } from "./core/buffer.ts";
+export { checkShape, DENSE_ROW_MAJOR, HalBufferView, MOST_DIMENSIONS } from "./core/buffer-view.ts";
+export { Cancellation } from "./core/cancellation.ts";
+export { HalCommandBuffer } from "./core/command-buffer.ts";
+export { HalDevice, hostMemory, statisticsOf, trimPool } from "./core/device.ts";
+export { HalExecutable } from "./core/executable.ts";
+export { HalFence } from "./core/fence.ts";
+export { bytesOf, readBytes, readBytesSync } from "./core/host-copy.ts";
+export * from "./core/queue.ts";
+export * from "./core/waits.ts";
+export * from "./element-type.ts";
+export * from "./module/arguments.ts";
+export { bufferViewFunctions } from "./module/buffer-views.ts";
+export { assertBuffer, hostBufferOf } from "./module/buffers.ts";
+export { constantsOf } from "./module/devices.ts";
+export { halModuleOver } from "./module/index.ts";
+export { beginHostEvent } from "./profile.ts";

@@ -1,0 +1,44 @@
+import { borrow, invalidArgument } from "@rt/base/internal";
+import { Ref } from "@rt/vm/internal";
+import type { HalBuffer } from "../core/buffer.ts";
+import { HalBufferView } from "../core/buffer-view.ts";
+import { type DType, elementTypeNamed } from "../element-type.ts";
+import { DeviceBuffer } from "./buffer.ts";
+
+/** A copy of a caller's shape, which nobody else can change. */
+export function copyShape(shape: readonly number[]): number[] {
+  if (!Array.isArray(shape)) throw invalidArgument("shape", "an array of dimensions", shape);
+  return Array.from(shape);
+}
+
+/** A buffer with a shape and an element type: what compiled functions take and return. */
+export class BufferView extends Ref<HalBufferView> {
+  /** Takes over one reference. Applications use `BufferView.of`. */
+  constructor(view: HalBufferView) {
+    super(view);
+    view.buffer.root.transient = false;
+  }
+
+  static of(buffer: DeviceBuffer, shape: readonly number[], dtype: DType): BufferView {
+    const dimensions = copyShape(shape);
+    const target = borrow<HalBuffer>(buffer, DeviceBuffer, "buffer");
+    return new BufferView(new HalBufferView(target, dimensions, elementTypeNamed(dtype)));
+  }
+
+  get shape(): number[] {
+    return this.target.shape.slice();
+  }
+
+  get dtype(): DType {
+    return this.target.type.name;
+  }
+
+  get byteLength(): number {
+    return this.target.byteLength;
+  }
+
+  /** A new reference to its memory. */
+  buffer(): DeviceBuffer {
+    return new DeviceBuffer(this.target.buffer.retain());
+  }
+}

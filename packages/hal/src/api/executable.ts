@@ -1,0 +1,10 @@
+import { Ref } from "@rt/vm/internal";
+import type { HalExecutable } from "../core/executable.ts";
+
+/** Kernels that are loaded on a device. */
+export class Executable extends Ref<HalExecutable> {
+  /** Their names, by ordinal. */
+  get kernels(): readonly string[] {
+    return this.target.names;
+  }
+}

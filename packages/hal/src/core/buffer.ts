@@ -1,0 +1,172 @@
+import { RtError } from "@rt/base";
+import { checkRange, checkSize, NativeBytes, Slot } from "@rt/base/internal";
+import type { Ref } from "@rt/vm/internal";
+import { DeviceBuffer } from "../api/buffer.ts";
+import { addon, block } from "../native.ts";
+import { type HalDevice, hostMemory } from "./device.ts";
+import { NativeObject } from "./native-object.ts";
+
+/** `rt_memory_kind` of rt/driver.h. */
+export const MemoryKind = { device: 0, staging: 1 } as const;
+export type MemoryKind = (typeof MemoryKind)[keyof typeof MemoryKind];
+
+/** The length that stands for "up to the end". */
+export const WHOLE_BUFFER = -1;
+
+/** A range of an allocation. The buffer that was allocated is the `root` of those cut from it. */
+export class HalBuffer extends NativeObject {
+  readonly root: HalBuffer;
+  /** From the start of the root. */
+  readonly offset: number;
+  readonly byteLength: number;
+  /** The rest is kept on the root. With no device, the memory is the host's own. */
+  private owner: HalDevice | undefined;
+  private immutable = false;
+  /** Whether a queued deallocation frees it. That ends when a caller gets hold of it. */
+  transient: boolean = false;
+  /** How many owners the program has declared, with `preserve` and `discard`. */
+  preserveCount: number = 1;
+
+  private constructor(slot: Slot | undefined, root: HalBuffer | undefined, offset: number, byteLength: number) {
+    super(slot);
+    this.root = root?.retain() ?? this;
+    this.offset = offset;
+    this.byteLength = byteLength;
+  }
+
+  /** The content is undefined. With `later`, the memory comes only when a queued `alloca` reaches the buffer. */
+  static allocate(
+    device: HalDevice | undefined,
+    byteLength: number,
+    kind: MemoryKind = MemoryKind.device,
+    later: boolean = false,
+  ): HalBuffer {
+    const slot = Slot.take();
+    block[0] = slot.id;
+    block[1] = (device ?? hostMemory).id;
+    block[2] = kind;
+    block[3] = checkSize("the buffer's length", byteLength);
+    block[4] = later ? 1 : 0;
+    addon.allocate();
+    const buffer = new HalBuffer(slot, undefined, 0, byteLength);
+    buffer.owner = device?.retain();
+    return buffer;
+  }
+
+  /** Host memory with no copy, which the buffer keeps alive. Kernels expect `offset` to be a multiple of 64. */
+  static wrap(bytes: NativeBytes, offset: number, byteLength: number, immutable: boolean = false): HalBuffer {
+    checkRange("the wrapped bytes", offset, byteLength, bytes.byteLength);
+    const slot = Slot.take();
+    block[0] = slot.id;
+    block[1] = hostMemory.id;
+    block[2] = bytes.id;
+    block[3] = offset;
+    block[4] = byteLength;
+    addon.wrapBytes();
+    const buffer = new HalBuffer(slot, undefined, 0, byteLength);
+    buffer.immutable = immutable;
+    return buffer;
+  }
+
+  static copyOf(device: HalDevice | undefined, bytes: Uint8Array): HalBuffer {
+    const buffer = HalBuffer.allocate(device, bytes.byteLength);
+    try {
+      buffer.write(0, bytes);
+    } catch (error) {
+      buffer.release();
+      throw error;
+    }
+    return buffer;
+  }
+
+  override get typeName(): string {
+    return "hal.buffer";
+  }
+
+  /** The root's slot: add `offset` to every offset that goes with it. */
+  override get id(): number {
+    return this.root === this ? super.id : this.root.id;
+  }
+
+  get device(): HalDevice | undefined {
+    return this.root.owner;
+  }
+
+  override toHandle(): Ref {
+    return new DeviceBuffer(this);
+  }
+
+  /** Checks a range, and gives its length. */
+  lengthOf(offset: number, length: number): number {
+    const resolved = length === WHOLE_BUFFER ? Math.max(this.byteLength - offset, 0) : length;
+    checkRange("the buffer", offset, resolved, this.byteLength);
+    return resolved;
+  }
+
+  checkWritable(): void {
+    if (this.root.immutable) throw new RtError("PERMISSION_DENIED", "the buffer is a constant, and cannot be written");
+  }
+
+  subspan(offset: number, length: number): HalBuffer {
+    const resolved = this.lengthOf(offset, length);
+    if (resolved === this.byteLength) return this.retain();
+    return new HalBuffer(undefined, this.root, this.offset + offset, resolved);
+  }
+
+  /** This and the other host accesses are not ordered with queued work. */
+  read(offset: number, target: Uint8Array): void {
+    this.locate(0, offset, target.byteLength);
+    addon.read(target);
+  }
+
+  write(offset: number, source: Uint8Array): void {
+    this.checkWritable();
+    this.locate(0, offset, source.byteLength);
+    addon.write(source);
+  }
+
+  /** Up to 4 bytes, as an i32. */
+  load(offset: number, length: number): number {
+    this.locate(0, offset, length);
+    addon.load();
+    return block[0] | 0;
+  }
+
+  /** The memory itself, where the host can reach it. It outlives the buffer, and its deallocation too. */
+  map(): NativeBytes {
+    const slot = Slot.take();
+    block[0] = slot.id;
+    this.locate(1, 0, this.byteLength);
+    addon.map();
+    return new NativeBytes(slot, this.byteLength);
+  }
+
+  /** Moves the whole allocation to `device` where kernels there could not reach it, so that it stays there between calls. */
+  bringTo(device: HalDevice): void {
+    const { root } = this;
+    if (root.owner === device || (device.sharesHostMemory && (root.owner?.sharesHostMemory ?? true))) return;
+    const slot = Slot.take();
+    block[0] = slot.id;
+    block[1] = root.id;
+    block[2] = device.id;
+    addon.relocate();
+    if (block[0] === 0) return slot.free();
+    root.slot?.free();
+    root.owner?.release();
+    root.slot = slot;
+    root.owner = device.retain();
+  }
+
+  private locate(at: number, offset: number, length: number): void {
+    checkRange("the buffer", offset, length, this.byteLength);
+    block[at] = this.id;
+    block[at + 1] = this.offset + offset;
+    block[at + 2] = length;
+  }
+
+  protected override destroy(): void {
+    super.destroy();
+    if (this.root === this) this.owner?.release();
+    else this.root.release();
+  }
+}

@@ -1,0 +1,49 @@
+import { RtError } from "@rt/base";
+import { Slot } from "@rt/base/internal";
+import type { ChannelRequest } from "../driver.ts";
+import { addon, block } from "../native.ts";
+import type { HalDevice } from "./device.ts";
+import { NativeObject } from "./native-object.ts";
+
+/** A group of ranks that run collectives together. */
+export class HalChannel extends NativeObject {
+  readonly device: HalDevice;
+  readonly rank: number;
+  readonly count: number;
+
+  private constructor(device: HalDevice, slot: Slot) {
+    super(slot);
+    block[0] = slot.id;
+    addon.describeChannel();
+    this.rank = block[0];
+    this.count = block[1];
+    this.device = device.retain();
+  }
+
+  static create(device: HalDevice, request: ChannelRequest): HalChannel {
+    if (!device.driver.createChannel) throw noCollectives(device);
+    const slot = Slot.take();
+    device.driver.createChannel(request, slot);
+    return new HalChannel(device, slot);
+  }
+
+  override get typeName(): string {
+    return "hal.channel";
+  }
+
+  split(color: number, key: number): HalChannel {
+    if (!this.device.driver.splitChannel) throw noCollectives(this.device);
+    const slot = Slot.take();
+    this.device.driver.splitChannel(this.slot as Slot, color, key, slot);
+    return new HalChannel(this.device, slot);
+  }
+
+  protected override destroy(): void {
+    super.destroy();
+    this.device.release();
+  }
+}
+
+function noCollectives(device: HalDevice): RtError {
+  return new RtError("UNIMPLEMENTED", `the device ${device.driver.info.uri} does not run collectives`);
+}

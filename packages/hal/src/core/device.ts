@@ -1,0 +1,125 @@
+import { checkSize, invalidArgument, NO_SLOT, Slot } from "@rt/base/internal";
+import { type I64, type Ref, VmObject } from "@rt/vm/internal";
+import { Device } from "../api/device.ts";
+import type { DeviceOptions, Driver, DriverDevice } from "../driver.ts";
+import { addon, block } from "../native.ts";
+import { matchesPattern } from "./glob.ts";
+import { NativeObject } from "./native-object.ts";
+
+export interface DeviceStatistics {
+  /** Bytes in buffers now, and at most. */
+  readonly liveBytes: number;
+  readonly peakBytes: number;
+  /** Bytes in all buffers so far, and in those that have been freed. */
+  readonly allocatedBytes: number;
+  readonly freedBytes: number;
+  readonly allocations: number;
+  readonly frees: number;
+  /** Free memory that the device keeps for reuse. */
+  readonly pooledBytes: number;
+}
+
+const DEFAULT_POOL_LIMIT = 512 * 2 ** 20;
+const HOST_POOL_LIMIT = 64 * 2 ** 20;
+
+function createNativeDevice(driverDevice: number, poolLimit: number): Slot {
+  const slot = Slot.take();
+  block[0] = slot.id;
+  block[1] = driverDevice;
+  block[2] = poolLimit;
+  addon.createDevice();
+  return slot;
+}
+
+/** Owns the buffers that belong to no device. */
+export const hostMemory: Slot = createNativeDevice(NO_SLOT, HOST_POOL_LIMIT);
+
+export function statisticsOf(deviceId: number): DeviceStatistics {
+  block[0] = deviceId;
+  addon.deviceStatistics();
+  const [allocatedBytes, freedBytes, peakBytes, allocations, frees, pooledBytes] = block;
+  return {
+    liveBytes: allocatedBytes - freedBytes,
+    peakBytes,
+    allocatedBytes,
+    freedBytes,
+    allocations,
+    frees,
+    pooledBytes,
+  };
+}
+
+export function trimPool(deviceId: number): void {
+  block[0] = deviceId;
+  addon.trimDevice();
+}
+
+export class HalDevice extends NativeObject {
+  readonly driver: DriverDevice;
+  /** Its kernels can use any host memory, as a CPU's can. */
+  readonly sharesHostMemory: boolean;
+  /** It goes on working after it was given a plan, as a GPU does. */
+  readonly worksAlone: boolean;
+  /** Tells devices with one URI apart in a profile. */
+  readonly serial: number;
+
+  static open(driver: Driver, path: string, options: DeviceOptions): HalDevice {
+    if (typeof driver?.open !== "function") throw invalidArgument("driver", "a Driver", driver);
+    const poolLimit = checkSize("device_pool_limit", Number(options.device_pool_limit ?? DEFAULT_POOL_LIMIT));
+    const opened = driver.open(path, options);
+    try {
+      return new HalDevice(opened, poolLimit);
+    } catch (error) {
+      opened.slot.free();
+      throw error;
+    }
+  }
+
+  private constructor(driver: DriverDevice, poolLimit: number) {
+    super(createNativeDevice(driver.slot.id, poolLimit));
+    this.driver = driver;
+    this.sharesHostMemory = block[0] !== 0;
+    this.worksAlone = block[1] !== 0;
+    this.serial = block[2];
+  }
+
+  override get typeName(): string {
+    return "hal.device";
+  }
+
+  override toHandle(): Ref {
+    return new Device(this);
+  }
+
+  query(category: string, key: string): I64 | undefined {
+    if (category === "hal.device.id") return Number(matchesPattern(this.driver.id, key));
+    const answer = this.driver.query(category, key);
+    if (answer === undefined && category === "hal.executable.format") {
+      return Number(this.driver.executableFormats.some((format) => matchesPattern(format, key)));
+    }
+    return typeof answer === "bigint" && Number.isSafeInteger(Number(answer)) ? Number(answer) : answer;
+  }
+
+  protected override destroy(): void {
+    super.destroy();
+    this.driver.slot.free();
+  }
+}
+
+/** Modules allocate through this second name for a device. */
+export class HalAllocator extends VmObject {
+  readonly device: HalDevice;
+
+  constructor(device: HalDevice) {
+    super();
+    this.device = device.retain();
+  }
+
+  override get typeName(): string {
+    return "hal.allocator";
+  }
+
+  protected override destroy(): void {
+    this.device.release();
+  }
+}

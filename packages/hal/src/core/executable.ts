@@ -1,0 +1,40 @@
+import { RtError } from "@rt/base";
+import { nearestNames, Slot } from "@rt/base/internal";
+import type { Ref } from "@rt/vm/internal";
+import { Executable } from "../api/executable.ts";
+import type { ExecutableSource } from "../driver.ts";
+import { addon, block } from "../native.ts";
+import type { HalDevice } from "./device.ts";
+import { NativeObject } from "./native-object.ts";
+
+export class HalExecutable extends NativeObject {
+  /** By ordinal. */
+  readonly names: readonly string[];
+  private ordinals: Map<string, number> | undefined;
+
+  constructor(device: HalDevice, source: ExecutableSource) {
+    super(Slot.take());
+    device.driver.loadExecutable(source, this.slot as Slot);
+    block[0] = this.id;
+    this.names = Object.freeze(addon.exportNames());
+  }
+
+  override get typeName(): string {
+    return "hal.executable";
+  }
+
+  override toHandle(): Ref {
+    return new Executable(this);
+  }
+
+  ordinalOf(name: string): number {
+    this.ordinals ??= new Map(this.names.map((each, ordinal) => [each, ordinal]));
+    const ordinal = this.ordinals.get(name);
+    if (ordinal !== undefined) return ordinal;
+    const nearest = nearestNames(name, this.names).join(", ") || "none like it";
+    throw new RtError(
+      "NOT_FOUND",
+      `the executable has no kernel named "${name}" (of ${this.names.length}: ${nearest})`,
+    );
+  }
+}

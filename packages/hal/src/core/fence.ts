@@ -1,0 +1,91 @@
+import type { RtError } from "@rt/base";
+import { type Ref, VmObject } from "@rt/vm/internal";
+import { Fence } from "../api/fence.ts";
+import { HalSemaphore } from "./semaphore.ts";
+
+const FIRST_VALUE: readonly number[] = [1];
+
+/** A value on each of some semaphores. Where a fence is optional, null is one that has been reached. */
+export class HalFence extends VmObject {
+  readonly semaphores: readonly HalSemaphore[];
+  readonly values: readonly number[];
+
+  /** Takes over a reference to each semaphore. */
+  constructor(semaphores: readonly HalSemaphore[], values: readonly number[]) {
+    super();
+    this.semaphores = semaphores;
+    this.values = values;
+  }
+
+  /** A fence on a new semaphore of its own. */
+  static create(): HalFence {
+    return new HalFence([new HalSemaphore(0)], FIRST_VALUE);
+  }
+
+  /** The fence that is reached when all of `fences` are. */
+  static join(fences: readonly (HalFence | null)[]): HalFence | null {
+    let latest: Map<HalSemaphore, number> | undefined;
+    for (const fence of fences) {
+      if (!fence) continue;
+      for (let index = 0; index < fence.semaphores.length; index++) {
+        const semaphore = fence.semaphores[index];
+        if (semaphore.reached(fence.values[index]) === true) continue;
+        latest ??= new Map();
+        latest.set(semaphore, Math.max(fence.values[index], latest.get(semaphore) ?? 0));
+      }
+    }
+    if (!latest) return null;
+    return new HalFence(
+      Array.from(latest.keys(), (semaphore) => semaphore.retain()),
+      [...latest.values()],
+    );
+  }
+
+  override get typeName(): string {
+    return "hal.fence";
+  }
+
+  override toHandle(): Ref {
+    return new Fence(this);
+  }
+
+  /** Whether it has been reached, or the failure that prevents that. */
+  reached(watch: boolean = false): boolean | RtError {
+    let all = true;
+    for (let index = 0; index < this.semaphores.length; index++) {
+      const state = this.semaphores[index].reached(this.values[index], watch);
+      if (state === false) all = false;
+      else if (state !== true) return state;
+    }
+    return all;
+  }
+
+  signal(): void {
+    for (let index = 0; index < this.semaphores.length; index++) this.semaphores[index].signal(this.values[index]);
+  }
+
+  fail(error: RtError): void {
+    for (const semaphore of this.semaphores) semaphore.fail(error);
+  }
+
+  /** See `HalSemaphore.share`. */
+  share(): void {
+    for (const semaphore of this.semaphores) semaphore.share();
+  }
+
+  protected override destroy(): void {
+    for (let index = 0; index < this.semaphores.length; index++) this.semaphores[index].release();
+  }
+}
+
+/** Writes a shared fence as a list, and returns where that ends. */
+export function writeFence(words: Float64Array, start: number, fence: HalFence | null): number {
+  const count = fence?.semaphores.length ?? 0;
+  let at = start;
+  words[at++] = count;
+  for (let index = 0; fence && index < count; index++) {
+    words[at++] = fence.semaphores[index].id;
+    words[at++] = fence.values[index];
+  }
+  return at;
+}

@@ -1,0 +1,177 @@
+// Queue operations. Each starts once `wait` is reached and signals `signal` when it ends, or fails it with the first
+// cause. Wrong arguments throw at once. Work that can start at once and is short enough runs here, and never queues.
+import type { RtError } from "@rt/base";
+import { NO_SLOT, sliceIsOver } from "@rt/base/internal";
+import type { CallFrame, I64 } from "@rt/vm/internal";
+import { addon, block, withBlock } from "../native.ts";
+import { HalBuffer, type MemoryKind } from "./buffer.ts";
+import { cancellationOf } from "./cancellation.ts";
+import { HalCommandBuffer } from "./command-buffer.ts";
+import type { HalDevice } from "./device.ts";
+import { type HalFence, writeFence } from "./fence.ts";
+import { queuesChanged } from "./progress.ts";
+import { millisecondsLeft } from "./waits.ts";
+
+/** Where and when an operation runs, and for whom. */
+export interface Order {
+  readonly device: HalDevice;
+  readonly wait: HalFence | null;
+  readonly signal: HalFence | null;
+  readonly frame: CallFrame;
+}
+
+/** Three items for each place: the buffer or null, an offset and a length. */
+export type BindingTable = readonly (HalBuffer | null | number)[];
+
+/** The frame of work that belongs to no call. */
+export const NO_CALL: CallFrame = { blocking: false, deadline: Infinity, signal: undefined, scope: undefined };
+
+const Operation = { barrier: 0, alloca: 1, dealloca: 2, execute: 3 } as const;
+const NO_TABLE: BindingTable = [];
+const HEADER_WORDS = 10;
+
+function isReady({ wait }: Order): boolean {
+  return wait === null || wait.reached() === true;
+}
+
+function wordsFor(needed: number): Float64Array {
+  return needed <= block.length ? block : new Float64Array(needed);
+}
+
+/** Writes what `run` and `submit` both take, and returns where it ends. */
+function writeWork(words: Float64Array, order: Order, cancellation: number, plan: number, table: BindingTable): number {
+  words[0] = order.device.id;
+  words[1] = order.frame.blocking ? 1 : 0;
+  words[2] = cancellation;
+  words[3] = millisecondsLeft(order.frame.deadline);
+  words[4] = plan;
+  words[5] = table.length / 3;
+  let at = 6;
+  for (let index = 0; index < table.length; index += 3) {
+    const buffer = table[index] as HalBuffer | null;
+    const offset = table[index + 1] as number;
+    words[at++] = buffer ? buffer.id : NO_SLOT;
+    words[at++] = buffer ? buffer.offset + offset : 0;
+    words[at++] = buffer ? buffer.lengthOf(offset, table[index + 2] as number) : 0;
+  }
+  return at;
+}
+
+/** Returns how many operations are queued. */
+function submit(order: Order, operation: number, buffer: number, plan: number, table: BindingTable): number {
+  const wait = isReady(order) ? null : order.wait;
+  const { signal } = order;
+  wait?.share();
+  signal?.share();
+  const cancellation = cancellationOf(order.frame.scope);
+  const timepoints = (wait?.semaphores.length ?? 0) + (signal?.semaphores.length ?? 0);
+  const words = wordsFor(HEADER_WORDS + table.length + 2 * timepoints);
+  let at = writeWork(words, order, cancellation, plan, table);
+  words[at++] = operation;
+  words[at++] = buffer;
+  writeFence(words, writeFence(words, at, wait), signal);
+  if (words === block) addon.submit();
+  else withBlock(words, addon.submit);
+  const backlog = block[0];
+  queuesChanged();
+  return backlog;
+}
+
+function tryRun(order: Order, plan: number, table: BindingTable): boolean {
+  const words = wordsFor(HEADER_WORDS + table.length);
+  writeWork(words, order, NO_SLOT, plan, table);
+  const failure: RtError | undefined = words === block ? addon.run() : withBlock(words, addon.run);
+  if (block[0] === 0) return false;
+  if (failure) order.signal?.fail(failure);
+  else order.signal?.signal();
+  return true;
+}
+
+export function queueBarrier(order: Order): void {
+  if (isReady(order)) order.signal?.signal();
+  else submit(order, Operation.barrier, NO_SLOT, NO_SLOT, NO_TABLE);
+}
+
+/** The buffer may be named at once, but has memory only from `signal` on. */
+export function queueAlloca(order: Order, byteLength: number, kind: MemoryKind): HalBuffer {
+  const ready = isReady(order);
+  const buffer = HalBuffer.allocate(order.device, byteLength, kind, !ready);
+  buffer.transient = true;
+  if (ready) order.signal?.signal();
+  else submit(order, Operation.alloca, buffer.id, NO_SLOT, NO_TABLE);
+  return buffer;
+}
+
+/** Frees a transient buffer's memory. Any other buffer keeps it until its last reference goes. */
+export function queueDealloca(order: Order, buffer: HalBuffer): void {
+  if (!buffer.root.transient) return queueBarrier(order);
+  if (isReady(order)) {
+    block[0] = buffer.id;
+    addon.deallocate();
+    order.signal?.signal();
+  } else {
+    submit(order, Operation.dealloca, buffer.id, NO_SLOT, NO_TABLE);
+  }
+}
+
+/** Returns how many operations are queued, or 0 where this one has already run. */
+export function queueExecute(order: Order, commands: HalCommandBuffer, table: BindingTable = NO_TABLE): number {
+  const plan = commands.id;
+  const mayRunHere = !order.device.worksAlone && isReady(order) && (order.frame.blocking || !sliceIsOver());
+  if (mayRunHere && tryRun(order, plan, table)) return 0;
+  return submit(order, Operation.execute, NO_SLOT, plan, table);
+}
+
+/** Runs what `record` records, once. */
+export function queueCommands(order: Order, record: (commands: HalCommandBuffer) => void): number {
+  const commands = new HalCommandBuffer(order.device, false);
+  try {
+    record(commands);
+    commands.finalize();
+    return queueExecute(order, commands);
+  } finally {
+    commands.release();
+  }
+}
+
+export function queueFill(
+  order: Order,
+  target: HalBuffer,
+  offset: number,
+  length: number,
+  pattern: I64,
+  patternLength: number,
+): number {
+  target.checkWritable();
+  return queueCommands(order, (commands) => {
+    commands.fill(pattern, patternLength);
+    commands.bind(target, 0, offset, length);
+  });
+}
+
+/** Copies `data` before it returns. */
+export function queueUpdate(order: Order, data: Uint8Array, target: HalBuffer, offset: number): number {
+  target.checkWritable();
+  return queueCommands(order, (commands) => {
+    commands.update(data);
+    commands.bind(target, 0, offset, data.byteLength);
+  });
+}
+
+/** Between any two buffers. One that wraps a mapped file is read from the file, so that it is not held twice. */
+export function queueCopy(
+  order: Order,
+  source: HalBuffer,
+  sourceOffset: number,
+  target: HalBuffer,
+  targetOffset: number,
+  length: number,
+): number {
+  target.checkWritable();
+  return queueCommands(order, (commands) => {
+    const resolved = source.lengthOf(sourceOffset, length);
+    commands.copy();
+    commands.bind(source, 0, sourceOffset, resolved);
+    commands.bind(target, 0, targetOffset, resolved);
+  });
+}

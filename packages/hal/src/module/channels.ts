@@ -1,0 +1,3 @@
+import type { HalFunction } from "./state.ts";
+
+export const channelFunctions: readonly HalFunction[] = [];
