@@ -15,6 +15,7 @@ extern "C" {
 enum { RT_KIND_DRIVER_DEVICE = 16, RT_KIND_EXECUTABLE = 17, RT_KIND_CHANNEL = 18 };
 
 struct rt_device;
+struct rt_run;
 
 // One kernel of an executable.
 typedef struct rt_export {
@@ -37,10 +38,10 @@ typedef struct rt_channel {
   rt_object object;
   int32_t rank;
   int32_t count;
-  // For devices whose memory is the host's: runs one collective to its end. Null for a channel that a driver made
-  // itself.
+  // For devices whose memory is the host's: runs one collective to its end, or until `run` is cancelled or past its
+  // deadline. Null for a channel that a driver made itself.
   rt_status* (*run_on_host)(struct rt_channel*, uint32_t operation, uint32_t parameter, const void* send, void* receive,
-                            uint64_t element_count);
+                            uint64_t element_count, const struct rt_run* run);
 } rt_channel;
 
 typedef enum rt_memory_kind {
