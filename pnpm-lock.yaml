@@ -14,6 +14,9 @@ importers:
       '@eslint/js':
         specifier: ^9.39.5
         version: 9.39.5
+      '@huggingface/tokenizers':
+        specifier: ^0.2.0
+        version: 0.2.0
       '@rt/base':
         specifier: workspace:^
         version: link:packages/base
@@ -128,8 +131,25 @@ importers:
       '@rt/hal':
         specifier: workspace:^
         version: link:../hal
+    devDependencies:
+      '@rt/gpu-core':
+        specifier: workspace:^
+        version: link:../gpu-core
 
   packages/driver-hip:
+    dependencies:
+      '@rt/base':
+        specifier: workspace:^
+        version: link:../base
+      '@rt/hal':
+        specifier: workspace:^
+        version: link:../hal
+    devDependencies:
+      '@rt/gpu-core':
+        specifier: workspace:^
+        version: link:../gpu-core
+
+  packages/gpu-core:
     dependencies:
       '@rt/base':
         specifier: workspace:^
@@ -523,6 +543,9 @@ packages:
   '@eslint/plugin-kit@0.4.1':
     resolution: {integrity: sha512-43/qtrDUokr7LJqoF2c3+RInu/t4zfrpYdoSDfYyhg52rwLV6TnOvdG4fXm7IkSB3wErkcmJS9iEhjVtOSEjjA==}
     engines: {node: ^18.18.0 || ^20.9.0 || >=21.1.0}
+
+  '@huggingface/tokenizers@0.2.0':
+    resolution: {integrity: sha512-LidMHe1FpcSYH4vcSjXooda34pC0M8m1gmDOv7SQi6Iv+ib1zX7J3sHBCC9/3FPCkn2k1b55FneVqMRxrr99pg==}
 
   '@humanfs/core@0.19.2':
     resolution: {integrity: sha512-UhXNm+CFMWcbChXywFwkmhqjs3PRCmcSa/hfBgLIb7oQ5HNb1wS0icWsGtSAUNgefHeI+eBrA8I1fxmbHsGdvA==}
@@ -2172,6 +2195,8 @@ snapshots:
     dependencies:
       '@eslint/core': 0.17.0
       levn: 0.4.1
+
+  '@huggingface/tokenizers@0.2.0': {}
 
   '@humanfs/core@0.19.2':
     dependencies:

@@ -1,10 +1,13 @@
-import { existsSync } from "node:fs";
-import { mkdir, mkdtemp, readdir, readFile, rename, rm, stat, utimes, writeFile } from "node:fs/promises";
+import { existsSync, type Stats } from "node:fs";
+import { mkdir, readdir, readFile, rename, rm, stat, utimes, writeFile } from "node:fs/promises";
 import { homedir, hostname } from "node:os";
 import { basename, dirname, join, resolve } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { abortError, toRtError } from "@rt/base/internal";
 import { runStep, type WorkOptions } from "./progress.ts";
+
+/** Both src/ and dist/ lie directly in it. */
+export const PACKAGE_FOLDER: string = join(import.meta.dirname, "..");
 
 const HEARTBEAT_MS = 2_000;
 const STALE_LOCK_MS = 60_000;
@@ -69,20 +72,29 @@ async function withLock(lock: string, options: WorkOptions, work: () => Promise<
   }
 }
 
-/** A new folder beside `path`, named so that `removeAbandoned` can tell whether its process still runs. */
-function makePartial(path: string): Promise<string> {
-  return mkdtemp(`${path}.partial@${hostname()}@${process.pid}@`);
+/** Goes in the name of what lasts only as long as this process, so that others can tell when it is left over. */
+export const OWNER: string = `@${hostname()}@${process.pid}@`;
+
+/** A process of another machine cannot be asked, so there only age counts. */
+export function isAbandoned(name: string, status: Stats | undefined): boolean {
+  const [, host, pid] = /@(.*)@(\d+)@/.exec(name) ?? [];
+  if (!pid || !status) return false;
+  return host === hostname() ? !isRunning(Number(pid)) : Date.now() - status.mtimeMs > ABANDONED_MS;
+}
+
+async function makePartial(path: string): Promise<string> {
+  // Not mkdtemp, whose folders other users of a shared cache could not read.
+  const partial = `${path}.partial${OWNER}${Math.random().toString(36).slice(2)}`;
+  await mkdir(partial);
+  return partial;
 }
 
 /** Removes what killed processes left in `parent`. */
 async function removeAbandoned(parent: string): Promise<void> {
-  for (const name of await readdir(parent)) {
-    const [, host, pid] = /\.partial@(.*)@(\d+)@/.exec(name) ?? [];
-    if (!pid) continue;
+  for (const name of (await readdir(parent)).filter((name) => name.includes("@"))) {
     const path = join(parent, name);
-    const age = Date.now() - ((await stat(path).catch(() => undefined))?.mtimeMs ?? Date.now());
-    const abandoned = age > ABANDONED_MS || (host === hostname() && !isRunning(Number(pid)));
-    if (abandoned) await rm(path, { recursive: true, force: true }).catch(() => {});
+    const status = await stat(path).catch(() => undefined);
+    if (isAbandoned(name, status)) await rm(path, { recursive: true, force: true }).catch(() => {});
   }
 }
 

@@ -1,2 +1,13 @@
+export { compile } from "./compile.ts";
+export { CompileError, type Diagnostic, type Severity } from "./diagnostics.ts";
+export { Invocation, type Phase } from "./embedded/invocation.ts";
+export { Session, type SessionOptions } from "./embedded/session.ts";
+export { Source } from "./embedded/source.ts";
+export { cacheFolder } from "./folders.ts";
 export { type Compiler, COMPILER_VERSION, findCompiler } from "./install/compiler.ts";
+export type { CompileOptions } from "./options.ts";
+export { CompiledModule, Output } from "./output.ts";
+export type { Preset } from "./presets.ts";
 export type { Progress, WorkOptions } from "./progress.ts";
+export type { SourceInput, SourceText } from "./source.ts";
+export type { DeviceLike, Target, TargetName, Targets } from "./targets.ts";

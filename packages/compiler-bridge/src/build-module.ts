@@ -1,0 +1,122 @@
+import { randomUUID } from "node:crypto";
+import { existsSync, statSync } from "node:fs";
+import { join, resolve } from "node:path";
+import { digestFile } from "./cache/digest.ts";
+import { type Entry, obtainEntry } from "./cache/entry.ts";
+import { compileInChild, type CompileJob } from "./child-compiler.ts";
+import { CompileError, type Diagnostic, parsePrinted } from "./diagnostics.ts";
+import { describeHostCpu } from "./host-cpu.ts";
+import { type Compiler, COMPILER_VERSION, findCompiler, namedCompiler } from "./install/compiler.ts";
+import type { CompileOptions } from "./options.ts";
+import { type Attempt, COMMON_FLAGS } from "./presets.ts";
+import { excerpt, runProgram } from "./process.ts";
+import { runStep } from "./progress.ts";
+import { checkUnchanged } from "./source.ts";
+import { flagName } from "./targets.ts";
+
+export const MODULE_FILE = "module.vmfb";
+
+/** Flags that are given for what they print or write, which a cached module would not do. */
+const SIDE_EFFECTS = /dump|print|timing|statistics|remarks|export|splat|output-(path|file|dir)|keep-linker|reproducer/;
+
+export interface ModuleRequest extends Pick<CompileJob, "input" | "label" | "alias"> {
+  readonly targetFlags: readonly string[];
+  readonly attempts: readonly Attempt[];
+}
+
+export interface ModuleDetails {
+  readonly flags: readonly string[];
+  readonly fallbacks: readonly string[];
+  readonly diagnostics: readonly Diagnostic[];
+  readonly log: string;
+}
+
+/** The pinned compiler is known without being installed. Another is known by its files, or asked where it is a launcher. */
+async function compilerIdentity(signal: AbortSignal | undefined): Promise<unknown> {
+  const named = namedCompiler();
+  if (!named) return COMPILER_VERSION;
+  const stamp = (path: string): unknown => [path, statSync(path).size, statSync(path).mtimeMs];
+  const { executable, library } = named;
+  return [stamp(executable), library ? stamp(library) : (await runProgram([executable, "--version"], signal)).output];
+}
+
+/** The digests of the files that flags name, such as `@flags.txt` or `--iree-parameter-import=scope=weights.irpa`. */
+async function digestNamedFiles(flags: readonly string[]): Promise<string[]> {
+  const digests: string[] = [];
+  for (const word of flags.flatMap((flag) => flag.split(/[=,@]/))) {
+    if (existsSync(word) && statSync(word).isFile()) digests.push(await digestFile(word));
+  }
+  return digests;
+}
+
+function mergeFlags(chosen: readonly string[], extra: readonly string[]): string[] {
+  const overridden = new Set(extra.map(flagName));
+  return [...chosen.filter((flag) => !overridden.has(flagName(flag))), ...extra];
+}
+
+async function compileOnce(
+  compiler: Compiler,
+  job: CompileJob,
+  inProcess = false,
+): Promise<Pick<ModuleDetails, "diagnostics" | "log">> {
+  if (inProcess)
+    return { diagnostics: await (await import("./embedded/compile-job.ts")).compileInProcess(job), log: "" };
+  const log = await compileInChild(compiler.executable, job);
+  return { diagnostics: parsePrinted(log), log };
+}
+
+function reasonOf(error: CompileError): string {
+  const first = error.diagnostics.find(({ severity }) => severity === "error");
+  return excerpt((error.code === "INTERNAL" || !first ? error.message : first.message).split("\n")[0], 1);
+}
+
+async function compileWithFallbacks(
+  request: ModuleRequest,
+  output: string,
+  options: CompileOptions,
+): Promise<ModuleDetails> {
+  const { input, label, alias, attempts } = request;
+  const compiler = await findCompiler({ signal: options.signal, progress: options.progress });
+  const fallbacks: string[] = [];
+  for (let index = 0; ; index++) {
+    const { description, flags: presetFlags } = attempts[index];
+    const flags = mergeFlags([...request.targetFlags, ...COMMON_FLAGS, ...presetFlags], options.flags ?? []);
+    const job = { input, label, alias, flags, output, signal: options.signal };
+    const step = `Compiling ${label}${attempts.length > 1 ? ` with ${description}` : ""}`;
+    try {
+      return {
+        flags,
+        fallbacks,
+        ...(await runStep(step, options, () => compileOnce(compiler, job, options.inProcess))),
+      };
+    } catch (error) {
+      const next = attempts[index + 1];
+      if (!next || !(error instanceof CompileError)) throw error;
+      fallbacks.push(
+        `${label} does not compile with ${description}, so rt fell back to ${next.description}: ${reasonOf(error)}`,
+      );
+    }
+  }
+}
+
+/** The cache's entry for an MLIR file's module. */
+export async function buildModule(request: ModuleRequest, options: CompileOptions): Promise<Entry<ModuleDetails>> {
+  const { input, targetFlags, attempts } = request;
+  const { flags = [], cache = true, inProcess = false } = options;
+  const digest = await digestFile(input);
+  const forThisCpu = [...targetFlags, ...flags].some((flag) => /\bhost\b|^@/.test(flag));
+  const inputs = {
+    // The module holds its source's path, for backtraces.
+    source: [digest, resolve(input)],
+    flags: [targetFlags, COMMON_FLAGS, attempts, flags, await digestNamedFiles(flags), inProcess],
+    compiler: await compilerIdentity(options.signal),
+    cpu: forThisCpu ? describeHostCpu() : undefined,
+    salt: cache && !flags.some((flag) => SIDE_EFFECTS.test(flagName(flag))) ? undefined : randomUUID(),
+  };
+  async function build(folder: string): Promise<ModuleDetails> {
+    const details = await compileWithFallbacks(request, join(folder, MODULE_FILE), options);
+    await checkUnchanged(input, digest);
+    return details;
+  }
+  return obtainEntry({ inputs, build }, options);
+}

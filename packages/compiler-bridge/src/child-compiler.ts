@@ -1,0 +1,60 @@
+import { existsSync } from "node:fs";
+import { CompileError, formatErrors, parsePrinted } from "./diagnostics.ts";
+import { excerpt, type Finished, formatCommand, runProgram } from "./process.ts";
+
+export interface CompileJob {
+  readonly input: string;
+  /** What messages call the input. */
+  readonly label: string;
+  /** What diagnostics call its file, where that is only a copy of text. */
+  readonly alias?: string;
+  readonly flags: readonly string[];
+  readonly output: string;
+  readonly signal?: AbortSignal;
+}
+
+/** The complaints of the compiler's flag parser, which start with the program's name. */
+function flagFaults(output: string): string[] {
+  const pattern =
+    /^\S+: ((?:Unknown command line argument|Did you mean|for the -|Too many positional).*?)(?:\s+Try: .*)?$/;
+  return output.split("\n").flatMap((line) => pattern.exec(line)?.[1] ?? []);
+}
+
+function failure(executable: string, job: CompileJob, { output, signal, exitCode }: Finished): CompileError {
+  const command = formatCommand([executable, job.input, ...job.flags, "-o", "/dev/null"]);
+  const repeat = `To repeat it, run:\n  ${command}`;
+  const diagnostics = parsePrinted(output);
+  if (signal || (exitCode ?? 0) > 125) {
+    const how = signal === "SIGKILL" ? "SIGKILL, perhaps for lack of memory" : (signal ?? `exit code ${exitCode}`);
+    const lines = [`the compiler crashed on ${job.label} (${how})`, excerpt(output, 12), repeat];
+    return new CompileError("INTERNAL", lines.filter(Boolean).join("\n"), diagnostics, command);
+  }
+  const faults = flagFaults(output);
+  if (faults.length > 0) {
+    const advice = `Correct or remove it. To list the compiler's flags, run:\n  ${formatCommand([executable, "--help"])}`;
+    const errors = faults.map((message) => ({ severity: "error" as const, message }));
+    return new CompileError(
+      "INVALID_ARGUMENT",
+      ["the compiler refused a flag:", ...faults, advice].join("\n"),
+      errors,
+      command,
+    );
+  }
+  const said = formatErrors(diagnostics) || excerpt(output, 12) || "the compiler wrote no module";
+  const advice = `Correct the program or the flags. To see all that the compiler says, run:\n  ${command}`;
+  return new CompileError(
+    "INVALID_ARGUMENT",
+    `could not compile ${job.label}:\n${said}\n${advice}`,
+    diagnostics,
+    command,
+  );
+}
+
+/** Returns what the compiler printed. */
+export async function compileInChild(executable: string, job: CompileJob): Promise<string> {
+  const finished = await runProgram([executable, job.input, ...job.flags, "-o", job.output], job.signal);
+  const { input, alias = input } = job;
+  const output = finished.output.replaceAll(input, () => alias);
+  if (finished.succeeded && existsSync(job.output)) return output;
+  throw failure(executable, job, { ...finished, output });
+}

@@ -1,0 +1,60 @@
+import { RtError } from "@rt/base";
+import { invalidArgument, nearestNames } from "@rt/base/internal";
+import type { Preset } from "./presets.ts";
+import type { WorkOptions } from "./progress.ts";
+import { flagName, type TargetOptions } from "./targets.ts";
+
+export interface CompileOptions extends TargetOptions, WorkOptions {
+  /** `fast` tries flags that make CPU kernels faster, and falls back where the compiler fails with them. */
+  readonly preset?: Preset;
+  /** More flags for the compiler, one in each string. They override those that rt chooses. */
+  readonly flags?: readonly string[];
+  /** For ONNX: sizes for dynamic dimensions, by name, as in `{ batch_size: 1 }`. */
+  readonly dimensions?: Readonly<Record<string, number>>;
+  /** Runs the compiler on a thread of this process. If it crashes, so does the process. */
+  readonly inProcess?: boolean;
+  /** `false` compiles afresh, whatever the cache holds. */
+  readonly cache?: boolean;
+  /** Hears of a preset or an upgrade that failed. The default is `process.emitWarning`. */
+  readonly onWarning?: (message: string) => void;
+}
+
+type Rule = readonly [expected: string, holds: (value: unknown) => boolean];
+
+const isFlag = (flag: unknown): boolean => typeof flag === "string" && !flag.includes("\0");
+const isSize = (size: unknown): boolean => Number.isSafeInteger(size) && (size as number) > 0;
+const BOOLEAN: Rule = ["true or false", (value) => typeof value === "boolean"];
+const CHECKED_LATER: Rule = ["", () => true];
+
+const RULES: Readonly<Record<keyof CompileOptions, Rule>> = {
+  target: CHECKED_LATER,
+  device: CHECKED_LATER,
+  preset: ['"default" or "fast"', (value) => value === "default" || value === "fast"],
+  flags: ["an array of strings", (value) => Array.isArray(value) && value.every(isFlag)],
+  dimensions: [
+    "whole numbers from 1 by name, as in { batch_size: 1 }",
+    (value) => typeof value === "object" && value !== null && Object.values(value).every(isSize),
+  ],
+  inProcess: BOOLEAN,
+  cache: BOOLEAN,
+  onWarning: ["a function", (value) => typeof value === "function"],
+  signal: ["an AbortSignal", (value) => value instanceof AbortSignal],
+  progress: ["false or a function", (value) => value === false || typeof value === "function"],
+};
+
+/** Checks the options of a function that takes those called `names`. */
+export function checkOptions(options: CompileOptions, names: readonly string[] = Object.keys(RULES)): void {
+  if (typeof options !== "object" || options === null) throw invalidArgument("the options", "an object", options);
+  for (const [name, value] of Object.entries(options)) {
+    if (!names.includes(name)) {
+      const [nearest] = nearestNames(name, names);
+      const hint = nearest ? `did you mean "${nearest}"?` : `the options are ${names.join(", ")}`;
+      throw new RtError("INVALID_ARGUMENT", `there is no option "${name}"; ${hint}`);
+    }
+    const [expected, holds] = RULES[name as keyof CompileOptions];
+    if (value !== undefined && !holds(value)) throw invalidArgument(name, expected, value);
+  }
+  if (options.flags?.some((flag) => flag.startsWith("-") && flagName(flag) === "o")) {
+    throw new RtError("INVALID_ARGUMENT", "flags must not hold -o; the result's path says where the module is");
+  }
+}
