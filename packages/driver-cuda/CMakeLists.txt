@@ -1,0 +1,4 @@
+cmake_minimum_required(VERSION 3.16)
+project(rt_cuda CXX)
+include("${RT_PACKAGES}/gpu-core/gpu-core.cmake")
+rt_add_gpu_addon(rt_cuda native/cuda_vendor.cc)

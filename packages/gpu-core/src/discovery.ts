@@ -1,0 +1,41 @@
+import { RtError } from "@rt/base";
+import { describe } from "@rt/base/internal";
+import type { DeviceInfo } from "@rt/hal/internal";
+import type { GpuAddon, LibraryRequest } from "./addon.ts";
+
+export type GpuInfo = Required<DeviceInfo>;
+
+function formatUuid(bytes: string): string {
+  const digits = Buffer.from(bytes, "latin1").toString("hex");
+  return digits.replace(/^(.{8})(.{4})(.{4})(.{4})/, "GPU-$1-$2-$3-$4-");
+}
+
+export function listGpus(addon: GpuAddon, scheme: string, library: LibraryRequest): GpuInfo[] {
+  const fields = addon.listDevices(library);
+  return Array.from({ length: fields.length / 4 }, (_, index) => {
+    const [name, uuid, architecture, memoryBytes] = fields.slice(4 * index);
+    return {
+      uri: `${scheme}://${index}`,
+      name,
+      uuid: formatUuid(uuid),
+      architecture,
+      memoryBytes: Number(memoryBytes),
+    };
+  });
+}
+
+const digitsOf = (uuid: string): string => uuid.slice("GPU-".length).replaceAll("-", "").toLowerCase();
+
+/** The index of the device that `path`, an index or a UUID, names. */
+export function findGpu(devices: readonly GpuInfo[], scheme: string, path: string): number {
+  const isUuid = /^GPU-[\da-f-]+$/i.test(path);
+  if (!isUuid && !/^\d+$/.test(path)) {
+    const advice = path.includes(",") ? "; to use several devices, give a URI for each" : "";
+    const expected = `expected an index or a UUID that starts with "GPU-" after ${scheme}://`;
+    throw new RtError("INVALID_ARGUMENT", `${expected}, but got ${describe(path)}${advice}`);
+  }
+  const index = isUuid ? devices.findIndex(({ uuid }) => digitsOf(uuid) === digitsOf(path)) : Number(path);
+  if (index in devices) return index;
+  const known = devices.map(({ uri, uuid }) => (isUuid ? `${uri} (${uuid})` : uri)).join(", ");
+  throw new RtError("NOT_FOUND", `there is no device ${scheme}://${path}; this machine has ${known}`);
+}

@@ -1,0 +1,3 @@
+export { gpuDriver } from "./driver.ts";
+export { checkElf, isElf } from "./elf.ts";
+export type { Vendor } from "./vendor.ts";
