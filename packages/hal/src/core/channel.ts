@@ -1,9 +1,11 @@
 import { RtError } from "@rt/base";
-import { Slot } from "@rt/base/internal";
+import { invalidArgument, Slot } from "@rt/base/internal";
 import type { ChannelRequest } from "../driver.ts";
 import { addon, block } from "../native.ts";
 import type { HalDevice } from "./device.ts";
 import { NativeObject } from "./native-object.ts";
+
+const NO_COLOR = -1;
 
 /** A group of ranks that run collectives together. */
 export class HalChannel extends NativeObject {
@@ -31,11 +33,15 @@ export class HalChannel extends NativeObject {
     return "hal.channel";
   }
 
-  split(color: number, key: number): HalChannel {
+  /** Every rank must call it. One whose `color` is -1 joins no part. */
+  split(color: number, key: number): HalChannel | null {
     if (!this.device.driver.splitChannel) throw noCollectives(this.device);
+    if (color < NO_COLOR) throw invalidArgument("a split's color", "a number from 0, or -1 for none", color);
     const slot = Slot.take();
     this.device.driver.splitChannel(this.slot as Slot, color, key, slot);
-    return new HalChannel(this.device, slot);
+    if (color !== NO_COLOR) return new HalChannel(this.device, slot);
+    slot.free();
+    return null;
   }
 
   protected override destroy(): void {
