@@ -9,3 +9,8 @@ export {
   type VmValue,
 } from "./host-module.ts";
 export { Ref, VmObject } from "./ref.ts";
+export { Flatbuffer, type Table } from "./format/flatbuffer.ts";
+export { type FunctionDetails, inspectModule, type ModuleDetails, type RodataDetails } from "./inspect.ts";
+export { VmList } from "./list.ts";
+export { VmContext } from "./vm-context.ts";
+export type { VmFunction } from "./vm-function.ts";

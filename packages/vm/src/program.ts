@@ -1,0 +1,45 @@
+import { type NativeBytes, Shared } from "@rt/base/internal";
+import { VmBuffer } from "./buffer.ts";
+import { CallGraph } from "./call-graph.ts";
+import { type Definition, readDefinition } from "./format/definition.ts";
+import { Image, LARGEST_WINDOW } from "./format/image.ts";
+import { verify } from "./verify.ts";
+
+/** A verified module: what a `Module` and the contexts that use it share. */
+export class Program extends Shared {
+  readonly definition: Definition;
+  readonly callGraph: CallGraph;
+  readonly image: Image;
+  private readonly constants = new Map<number, VmBuffer>();
+
+  /** Makes its own reference to `owner`. */
+  constructor(owner: NativeBytes, verifyChecksums: boolean) {
+    super();
+    this.image = new Image(owner);
+    try {
+      this.definition = readDefinition(this.image, verifyChecksums);
+      this.callGraph = new CallGraph(verify(this.definition));
+    } finally {
+      // A mapped file that was cut short reads as zeros, and that is the better explanation of any failure.
+      owner.checkIntact();
+    }
+    owner.retain();
+  }
+
+  /** Borrowed. */
+  rodata(ordinal: number): VmBuffer {
+    let buffer = this.constants.get(ordinal);
+    if (!buffer) {
+      const { offset, length } = this.definition.rodata[ordinal];
+      const bytes = this.image.window(offset, Math.min(length, LARGEST_WINDOW), "a constant");
+      buffer = new VmBuffer(bytes, false, { owner: this.image.owner, offset, length });
+      this.constants.set(ordinal, buffer);
+    }
+    return buffer;
+  }
+
+  protected override destroy(): void {
+    for (const buffer of this.constants.values()) buffer.release();
+    this.image.owner.release();
+  }
+}

@@ -1,0 +1,51 @@
+import { RtError } from "@rt/base";
+import { abortError, nextTurn, sliceIsOver } from "@rt/base/internal";
+import type { CallFrame } from "./host-module.ts";
+import { LIMITS } from "./limits.ts";
+
+/** What a call may burn between two looks at the clock. Each back edge burns the instructions that it jumps over. */
+export const FULL_TANK = 10_000;
+
+/** The least that a frame counts for, in words of JavaScript's stack. */
+export const SMALLEST_FRAME = 64;
+/** Half of Node's default stack. */
+export const STACK_WORDS: number = LIMITS.callDepth * SMALLEST_FRAME;
+
+export function tooDeep(): RtError {
+  const limit = `${LIMITS.callDepth} calls, or fewer of functions with many registers`;
+  return new RtError("RESOURCE_EXHAUSTED", `the program's calls nest deeper than the limit of ${limit}`);
+}
+
+export function checkRunning({ signal, deadline }: CallFrame): void {
+  if (signal?.aborted) throw abortError(signal);
+  if (deadline !== Infinity && performance.now() >= deadline) {
+    throw new RtError("DEADLINE_EXCEEDED", "the call did not end before its timeout");
+  }
+}
+
+/** One call from outside, which every function on its way gets. */
+export class Thread {
+  readonly frame: CallFrame;
+  fuel: number = FULL_TANK;
+
+  constructor(frame: CallFrame) {
+    this.frame = frame;
+  }
+
+  /** Throws where the call has to stop. */
+  check(): void {
+    this.fuel = FULL_TANK;
+    checkRunning(this.frame);
+  }
+
+  /** Also says whether it is time to `pause`. */
+  checkAndAsk(): boolean {
+    this.check();
+    return sliceIsOver();
+  }
+
+  async pause(): Promise<void> {
+    await nextTurn();
+    this.check();
+  }
+}
