@@ -59,6 +59,9 @@ importers:
       fast-check:
         specifier: ^4.11.1
         version: 4.11.1
+      flatbuffers:
+        specifier: ^25.9.23
+        version: 25.9.23
       globals:
         specifier: ^17.15.1
         version: 17.15.1
@@ -187,6 +190,12 @@ importers:
       '@rt/driver-cpu':
         specifier: workspace:^
         version: link:../driver-cpu
+      '@rt/driver-cuda':
+        specifier: workspace:^
+        version: link:../driver-cuda
+      '@rt/driver-hip':
+        specifier: workspace:^
+        version: link:../driver-hip
       '@rt/hal':
         specifier: workspace:^
         version: link:../hal

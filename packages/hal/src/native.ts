@@ -29,7 +29,7 @@ interface HalAddon {
 
   /** out, device, memory kind, size, whether a queue will commit it later */
   allocate(): void;
-  /** out, device, bytes, offset, length */
+  /** out, device, bytes, offset, length, is immutable */
   wrapBytes(): void;
   /** buffer */
   deallocate(): void;

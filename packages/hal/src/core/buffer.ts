@@ -53,7 +53,10 @@ export class HalBuffer extends NativeObject {
     return buffer;
   }
 
-  /** Host memory with no copy, which the buffer keeps alive. Kernels expect `offset` to be a multiple of 64. */
+  /**
+   * Host memory with no copy, which the buffer keeps alive. Kernels expect `offset` to be a multiple of 64. Where an
+   * immutable one maps a file, copies read the file, so that its pages are not resident beside the copy.
+   */
   static wrap(bytes: NativeBytes, offset: number, byteLength: number, immutable: boolean = false): HalBuffer {
     checkRange("the wrapped bytes", offset, byteLength, bytes.byteLength);
     const slot = Slot.take();
@@ -62,6 +65,7 @@ export class HalBuffer extends NativeObject {
     block[2] = bytes.id;
     block[3] = offset;
     block[4] = byteLength;
+    block[5] = immutable ? 1 : 0;
     addon.wrapBytes();
     const buffer = new HalBuffer(slot, undefined, 0, byteLength);
     buffer.immutable = immutable;

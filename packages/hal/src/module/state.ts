@@ -20,7 +20,7 @@ export function define<Arguments extends unknown[]>(
   signature: string,
   call: Call<Arguments>,
 ): HalFunction {
-  return { name, signature, call: call as HalFunction["call"] };
+  return { name, signature, call: call as unknown as HalFunction["call"] };
 }
 
 /** For a function that may return a `Suspension`. */

@@ -1,0 +1,97 @@
+#include "allocation.h"
+
+#include <cinttypes>
+#include <cstring>
+
+namespace rt::hal {
+namespace {
+
+// Below this, a system call costs more than the pages that the mapping would keep.
+constexpr uint64_t kLeastFileRead = 4096;
+
+}  // namespace
+
+Allocation::Allocation(Ref<Device> device, rt_memory_kind kind, uint64_t size)
+    : device_(std::move(device)), kind_(kind), size_(size), state_(State::kPending), pins_(0) {}
+
+Allocation::Allocation(Ref<Device> host, Ref<rt_bytes> bytes, uint64_t offset, uint64_t size, bool immutable)
+    : device_(std::move(host)),
+      bytes_(std::move(bytes)),
+      size_(size),
+      immutable_(immutable),
+      memory_{reinterpret_cast<uint64_t>(bytes_->data) + offset, bytes_->data + offset},
+      state_(State::kCommitted),
+      pins_(1) {}
+
+Status Allocation::Commit() {
+  State state = State::kPending;
+  if (!state_.compare_exchange_strong(state, State::kCommitting)) {
+    return Fail(RT_FAILED_PRECONDITION, "a buffer was deallocated before its allocation ran");
+  }
+  if (Status failure = device_->pool.Allocate(kind_, size_, &memory_)) {
+    state = State::kCommitting;
+    state_.compare_exchange_strong(state, State::kPending);
+    return failure;
+  }
+  pins_.store(1, std::memory_order_release);
+  // A deallocation that came meanwhile found no pin to drop.
+  state = State::kCommitting;
+  if (!state_.compare_exchange_strong(state, State::kCommitted)) Unpin();
+  return nullptr;
+}
+
+void Allocation::Deallocate() {
+  if (state_.load(std::memory_order_relaxed) == State::kDeallocated) return;
+  if (state_.exchange(State::kDeallocated) == State::kCommitted) Unpin();
+}
+
+Status Allocation::Pin() {
+  bool deallocated = state_.load(std::memory_order_relaxed) == State::kDeallocated;
+  uint32_t pins = deallocated ? 0 : pins_.load(std::memory_order_relaxed);
+  while (pins > 0) {
+    if (pins_.compare_exchange_weak(pins, pins + 1, std::memory_order_acquire)) return nullptr;
+  }
+  return Fail(RT_FAILED_PRECONDITION, "a buffer of %" PRIu64 " bytes was used %s", size_,
+              state_ == State::kDeallocated ? "after its deallocation" : "before its allocation had given it memory");
+}
+
+void Allocation::Unpin() {
+  if (pins_.fetch_sub(1, std::memory_order_acq_rel) == 1 && !bytes_) device_->pool.Free(kind_, size_, memory_);
+}
+
+bool Allocation::IsReachableFrom(const Device& device) const {
+  rt_device* owner = device_->driven.get();
+  if (owner == device.driven.get() || size_ == 0) return true;
+  if (device.driven->shares_host_memory) return memory_.host != nullptr;
+  return !owner->shares_host_memory && device.driver().can_reach &&
+         device.driver().can_reach(device.driven.get(), owner);
+}
+
+Status Allocation::Read(uint64_t offset, void* target, uint64_t length) const {
+  if (length == 0) return nullptr;
+  if (!memory_.host) {
+    return ToStatus(device_->driver().download(device_->driven.get(), target, memory_.address + offset, length));
+  }
+  if (is_file() && length >= kLeastFileRead) {
+    return ToStatus(bytes_->read(bytes_.get(), memory_.host - bytes_->data + offset, target, length));
+  }
+  std::memmove(target, memory_.host + offset, length);
+  return CheckIntact();
+}
+
+Status Allocation::Write(uint64_t offset, const void* source, uint64_t length) {
+  if (length == 0) return nullptr;
+  if (!memory_.host) {
+    return ToStatus(device_->driver().upload(device_->driven.get(), memory_.address + offset, source, length));
+  }
+  std::memmove(memory_.host + offset, source, length);
+  return nullptr;
+}
+
+Status CheckRange(const Allocation& allocation, uint64_t offset, uint64_t length) {
+  if (offset <= allocation.size() && length <= allocation.size() - offset) return nullptr;
+  return Fail(RT_OUT_OF_RANGE, "%" PRIu64 " bytes at offset %" PRIu64 " do not fit in a buffer of %" PRIu64, length,
+              offset, allocation.size());
+}
+
+}  // namespace rt::hal

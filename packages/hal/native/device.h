@@ -1,0 +1,34 @@
+// A driver's device with the pool and the queue that hal adds to it.
+#pragma once
+
+#include <memory>
+
+#include "kinds.h"
+#include "pool.h"
+
+namespace rt::hal {
+
+class Scheduler;
+struct Queue;
+
+struct Device : Object {
+  static constexpr uint32_t kKind = kDeviceKind;
+
+  Device(Ref<rt_device> driven, uint64_t pool_limit, std::shared_ptr<Scheduler> scheduler);
+  ~Device();
+
+  const rt_driver& driver() const { return *driven->driver; }
+  bool works_alone() const { return driver().finish != nullptr; }
+
+  const Ref<rt_device> driven;
+  Pool pool;
+  const std::shared_ptr<Scheduler> scheduler;
+  const std::shared_ptr<Queue> queue;
+};
+
+// Stands for the host's own memory. It allocates, and runs nothing.
+Ref<rt_device> MakeHostDevice();
+
+Status CheckDriver(const rt_device& device);
+
+}  // namespace rt::hal

@@ -1,0 +1,19 @@
+// What hal needs from the operating system.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+
+#include "rt/object.h"
+
+namespace rt::hal {
+
+// Nanoseconds on the clock that rt/driver.h names.
+uint64_t Now();
+
+// Starts a thread that nobody joins, so that it may end up dropping the last reference to anything.
+Status StartThread(const char* name, std::function<void()> body);
+
+unsigned UsableCores();
+
+}  // namespace rt::hal
