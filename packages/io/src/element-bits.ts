@@ -1,13 +1,14 @@
+import { findElementType } from "@rt/hal/internal";
+
+/** Types that files have, and that modules take as plain bytes. */
+const FILE_ONLY_BITS = new Map([
+  ["f4E2M1FN", 4],
+  ["f6E2M3FN", 6],
+  ["f6E3M2FN", 6],
+  ["*128", 128],
+]);
+
 /** The bits that one element takes in a buffer, or undefined for a name that is no element type. */
 export function elementBits(dtype: string): number | undefined {
-  if (dtype === "i1") return 8;
-  const complex = /^complex<f(32|64)>$/.exec(dtype);
-  if (complex) return 2 * Number(complex[1]);
-  const plain = /^(?:[su]?i|\*|bf)([1-9]\d{0,3})$|^f([1-9]\d?)(?:E\dM\d[A-Z0-9]*)?$/.exec(dtype);
-  return plain ? Number(plain[1] ?? plain[2]) : undefined;
-}
-
-/** Beyond 2^53 this is inexact, but still larger than any file. */
-export function elementCount(shape: readonly number[]): number {
-  return shape.includes(0) ? 0 : shape.reduce((count, size) => count * size, 1);
+  return findElementType(dtype)?.bits ?? FILE_ONLY_BITS.get(dtype);
 }

@@ -6,13 +6,15 @@ export const LIMITS = {
   rank: 64,
   /** Bytes of a .npy header. */
   npyHeaderBytes: 1_048_576,
-  /** Bytes of one .npy array, which is read into one typed array. */
-  npyArrayBytes: 4_294_967_296,
+  /** Bytes of a .npy array, or of one read of a parameter: the most that a typed array holds on Node 20. */
+  arrayBytes: 4_294_967_296,
   /** Parameters in one file. */
   parameters: 1_000_000,
   /** Bytes of a parameter's name. */
   nameBytes: 65_536,
-  /** Bytes of a .safetensors header, of an index.json, and of the names and metadata of an .irpa or .gguf file. */
+  /** Bytes of a .safetensors header, which that format limits too, and of an index.json. */
+  jsonBytes: 100_000_000,
+  /** Bytes of the tables, names and metadata of an .irpa or .gguf file. */
   indexBytes: 268_435_456,
   /** Archives linked in one .irpa file, and shards of one set. */
   parts: 65_536,

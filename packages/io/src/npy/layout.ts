@@ -1,4 +1,4 @@
-import { elementCount } from "../element-bits.ts";
+import { elementCount } from "@rt/hal/internal";
 
 /** Reverses each run of `width` bytes, in place. */
 export function swapBytes(bytes: Buffer, width: number): void {

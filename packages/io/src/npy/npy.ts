@@ -1,6 +1,7 @@
 import { existsSync } from "node:fs";
 import { RtError } from "@rt/base";
 import { checkSize, invalidArgument, writeWhole } from "@rt/base/internal";
+import { elementCount } from "@rt/hal/internal";
 import {
   type ByteSource,
   checkWithin,
@@ -13,7 +14,7 @@ import {
   writeBytes,
   wrongContent,
 } from "../byte-source.ts";
-import { elementBits, elementCount } from "../element-bits.ts";
+import { elementBits } from "../element-bits.ts";
 import { checkLimit, LIMITS } from "../limits.ts";
 import { encodeNpyHeader, NPY_MAGIC, type NpyHeader, readNpyHeader } from "./header.ts";
 import { packBits, swapBytes, toRowMajor, unpackBits } from "./layout.ts";
@@ -43,7 +44,7 @@ function findArrays(source: ByteSource): StoredArray[] {
     const header = readNpyHeader(source, position);
     const byteLength = elementCount(header.shape) * header.itemBytes;
     checkWithin(source, header.dataOffset, byteLength, `the array of ${[...header.shape, header.dtype].join("x")}`);
-    checkLimit("the array's size in bytes", byteLength, LIMITS.npyArrayBytes);
+    checkLimit("the array's size in bytes", byteLength, LIMITS.arrayBytes);
     arrays.push({ ...header, byteLength });
     position = header.dataOffset + byteLength;
   } while (position < source.size);
@@ -76,7 +77,7 @@ export function decodeNpy(bytes: Uint8Array): HostArray[] {
 }
 
 /** Checks an array that came from a caller, and gives the bits of its elements. */
-export function checkHostArray(array: HostArray): number {
+function checkHostArray(array: HostArray): number {
   const { dtype, shape, bytes } = Object(array) as HostArray;
   const bits = typeof dtype === "string" ? elementBits(dtype) : undefined;
   if (bits === undefined) throw invalidArgument("dtype", 'an element type such as "f32"', dtype);
@@ -93,9 +94,6 @@ export function checkHostArray(array: HostArray): number {
 function encodeParts(arrays: HostArray | readonly HostArray[]): Uint8Array[] {
   return [arrays].flat().flatMap((array) => {
     const bits = checkHostArray(array);
-    if (bits > 8 && ![16, 32, 64, 128].includes(bits)) {
-      throw new RtError("UNIMPLEMENTED", `a .npy file cannot hold elements of ${array.dtype}`);
-    }
     const items = bits < 8 ? unpackBits(array.bytes, bits, elementCount(array.shape)) : array.bytes;
     return [encodeNpyHeader(array.dtype, Math.ceil(bits / 8), array.shape), items];
   });
