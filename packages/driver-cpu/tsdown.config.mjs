@@ -1,3 +1,8 @@
 import { packageBuild } from "../../tools/tsdown.base.mjs";
 
-export default packageBuild(["src/index.ts"]);
+export default packageBuild({
+  index: "src/index.ts",
+  modules: "src/modules.ts",
+  vmvx: "src/vmvx/load.ts",
+  "vmvx-worker": "src/vmvx/worker.ts",
+});

@@ -1,1 +1,2 @@
-export {};
+export { localSync, localTask } from "./device.ts";
+export type { CpuOptions } from "./options.ts";

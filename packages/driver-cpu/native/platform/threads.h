@@ -1,0 +1,21 @@
+// What the pool needs from the operating system.
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+
+namespace rt::cpu {
+
+// Nanoseconds on CLOCK_MONOTONIC.
+uint64_t Now();
+
+// Starts a thread that nobody joins, and that takes no signal meant for the process.
+bool StartThread(void* (*body)(void*), void* argument);
+void NameThisThread(const char* name);
+void YieldProcessor();
+
+// May return early.
+void SleepWhileEqual(const std::atomic<uint32_t>& word, uint32_t value);
+void WakeSleeper(const std::atomic<uint32_t>& word);
+
+}  // namespace rt::cpu
