@@ -78,9 +78,10 @@ Status AllocateBytes(Call& call) {
   return nullptr;
 }
 
+// Clean pages of a file are not the process's to free, but its descriptor is scarce: this lets some 250 pile up.
+constexpr uint64_t kWeightOfMapping = 256 << 10;
+
 Status MapWholeFile(Call& call) {
-  // Clean pages of a file are not the process's to free, but its descriptor is scarce: this lets some 250 pile up.
-  constexpr uint64_t kWeightOfMapping = 256 << 10;
   size_t length;
   if (napi_get_value_string_utf8(call.env, call.arguments[1], nullptr, 0, &length) != napi_ok) {
     return Fail(RT_INVALID_ARGUMENT, "path: expected a string");
@@ -92,6 +93,33 @@ Status MapWholeFile(Call& call) {
   call.result = call.Number(bytes->size);
   ToSlot(call.environment, call.Slot(), std::move(bytes), kWeightOfMapping);
   return nullptr;
+}
+
+Status MapFileAgain(Call& call) {
+  rt_bytes* original = nullptr;
+  uint32_t slot = 0;
+  Ref<rt_bytes> bytes;
+  napi_get_value_uint32(call.env, call.arguments[1], &slot);
+  RT_TRY(call.Bytes(&original));
+  RT_TRY(RemapFile(original, &bytes));
+  ToSlot(call.environment, slot, std::move(bytes), kWeightOfMapping);
+  return nullptr;
+}
+
+Status ReadFileBytes(Call& call) {
+  rt_bytes* bytes = nullptr;
+  uint64_t offset = 0;
+  napi_typedarray_type type;
+  size_t length;
+  void* target;
+  if (napi_get_typedarray_info(call.env, call.arguments[2], &type, &length, &target, nullptr, nullptr) != napi_ok ||
+      type != napi_uint8_array) {
+    return Fail(RT_INVALID_ARGUMENT, "target: expected a Uint8Array");
+  }
+  RT_TRY(call.Size(1, "offset", &offset));
+  RT_TRY(call.Bytes(&bytes));
+  if (!bytes->read) return Fail(RT_INVALID_ARGUMENT, "these bytes map no file");
+  return ToStatus(bytes->read(bytes, offset, target, length));
 }
 
 uint64_t LargestView(napi_env env) {
@@ -173,7 +201,8 @@ napi_value Export(napi_env env, napi_value exports) {
       {"clearSlot", Enter<ClearSlot, 1>},       {"allocateBytes", Enter<AllocateBytes, 2>},
       {"mapFile", Enter<MapWholeFile, 2>},      {"viewBytes", Enter<ViewBytes, 3>},
       {"checkBytes", Enter<CheckBytes, 1>},     {"failAllocations", Enter<PlanFailures, 2>},
-      {"statistics", Enter<ReadStatistics, 0>},
+      {"statistics", Enter<ReadStatistics, 0>}, {"remapFile", Enter<MapFileAgain, 2>},
+      {"readFileBytes", Enter<ReadFileBytes, 3>},
   };
   for (const auto& [name, callback] : functions) {
     napi_value function;

@@ -36,6 +36,18 @@ export class NativeBytes extends Shared {
     return new NativeBytes(slot, addon.mapFile(slot.id, path));
   }
 
+  /** For a mapped file: another mapping of it, which shares no write with this one. */
+  remap(): NativeBytes {
+    const slot = Slot.take();
+    addon.remapFile(this.id, slot.id);
+    return new NativeBytes(slot, this.byteLength);
+  }
+
+  /** For a mapped file: fills `target` from the file, without making the mapping resident. */
+  readInto(target: Uint8Array, offset: number): void {
+    addon.readFileBytes(this.id, offset, target);
+  }
+
   /** The number by which native functions find these bytes. */
   get id(): number {
     if (!this.slot) throw new RtError("FAILED_PRECONDITION", "these bytes were used after their release");

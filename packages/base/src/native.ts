@@ -27,6 +27,10 @@ export interface BaseAddon {
   allocateBytes(slot: number, size: number): void;
   /** Fills `slot` with a private, copy-on-write mapping of a whole file. Returns its size. */
   mapFile(slot: number, path: string): number;
+  /** Fills `newSlot` with another private mapping of the same open file. */
+  remapFile(slot: number, newSlot: number): void;
+  /** Copies from a mapped file itself, and not from the mapping. */
+  readFileBytes(slot: number, offset: number, target: Uint8Array): void;
   /** An ArrayBuffer that keeps the bytes alive by itself. */
   viewBytes(slot: number, offset: number, length: number): ArrayBuffer;
   /** Throws DATA_LOSS where the bytes map a file that has been cut short. */

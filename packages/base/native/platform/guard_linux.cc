@@ -23,7 +23,7 @@ struct StackSizes {
   size_t guard;
 };
 // Kernels do not probe their frames, so a large frame would step over a small guard. Untouched pages cost nothing.
-constexpr StackSizes kGenerousSizes = {size_t{256} << 20, size_t{RT_TSAN ? 1 : 8} << 30};
+constexpr StackSizes kGenerousSizes = {size_t{272} << 20, size_t{RT_TSAN ? 1 : 8} << 30};
 constexpr StackSizes kModestSizes = {size_t{8} << 20, size_t{8} << 20};
 
 // One call of `RunGuarded`.

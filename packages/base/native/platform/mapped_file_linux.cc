@@ -59,9 +59,22 @@ class MappedFile : public rt_bytes {
 
   explicit MappedFile(const char* path) : rt_bytes{}, path_(path) {
     check = [](rt_bytes* self) { return static_cast<MappedFile*>(self)->Check().Leak(); };
-    read = [](rt_bytes* self, uint64_t offset, void* target, uint64_t length) {
-      return static_cast<MappedFile*>(self)->Read(offset, static_cast<uint8_t*>(target), length).Leak();
-    };
+    read = ReadFile;
+  }
+
+  static rt_status* ReadFile(rt_bytes* self, uint64_t offset, void* target, uint64_t length) {
+    return static_cast<MappedFile*>(self)->Read(offset, static_cast<uint8_t*>(target), length).Leak();
+  }
+
+  Status Duplicate(Ref<rt_bytes>* bytes) {
+    RT_TRY(Check());
+    Ref<MappedFile> file = Make<MappedFile>(path_.c_str());
+    file->descriptor_ = fcntl(descriptor_, F_DUPFD_CLOEXEC, 0);
+    if (file->descriptor_ < 0) return SystemFailure("open");
+    file->size = size;
+    RT_TRY(file->Map());
+    *bytes = Ref<rt_bytes>::Adopt(file.Leak());
+    return nullptr;
   }
 
   ~MappedFile() {
@@ -181,6 +194,11 @@ Status MapFile(const char* path, Ref<rt_bytes>* bytes) {
   RT_TRY(file->Map());
   *bytes = Ref<rt_bytes>::Adopt(file.Leak());
   return nullptr;
+}
+
+Status RemapFile(rt_bytes* original, Ref<rt_bytes>* bytes) {
+  if (original->read != MappedFile::ReadFile) return Fail(RT_INVALID_ARGUMENT, "these bytes map no file");
+  return static_cast<MappedFile*>(original)->Duplicate(bytes);
 }
 
 bool ReplaceLostFilePages(void* address) {
