@@ -1,0 +1,56 @@
+import { RtError } from "@rt/base";
+import { Module } from "@rt/vm";
+import { disassemble, inspectModule } from "@rt/vm/internal";
+import { formatMetadata } from "../dump/metadata.ts";
+import { decodeModule, formatTree } from "../dump/tree.ts";
+import { formatHelp } from "../flags/help.ts";
+import { parseFlags } from "../flags/parse.ts";
+import type { FlagSpecs, FlagValues } from "../flags/spec.ts";
+import { MODULE_FLAGS } from "../flags/tables.ts";
+import { readModule } from "../session/module-file.ts";
+import { note, print } from "../terminal.ts";
+
+const USAGE = "rt dump [flags] MODEL.vmfb\n\nShows what a module holds. It stands in for iree-dump-module.";
+
+const FLAGS = {
+  output: {
+    type: "string",
+    default: "all",
+    choices: ["all", "metadata", "disassembly", "flatbuffer-binary", "flatbuffer-json"],
+    help: 'What to show; "all" is metadata and disassembly.',
+  },
+  function: { type: "string", help: "Disassembles only the function with this name or number." },
+  bytecode_offsets: { type: "boolean", help: "Shows each instruction's offset, as backtraces give it." },
+  pretty: { type: "boolean", help: "Indents the JSON." },
+  verify_checksums: MODULE_FLAGS.verify_checksums,
+} as const satisfies FlagSpecs;
+
+async function render(module: Module, flags: FlagValues<typeof FLAGS>): Promise<string | Uint8Array> {
+  const code = (): string =>
+    disassemble(module, { function: flags.function || undefined, offsets: flags.bytecode_offsets });
+  if (flags.output === "disassembly") return code();
+  const { flatbuffer, flatbufferSize } = inspectModule(module);
+  if (flags.output === "flatbuffer-binary") return flatbuffer;
+  const tree = decodeModule(flatbuffer);
+  if (flags.output === "flatbuffer-json") return flags.pretty ? `${formatTree(tree, "\n")}\n` : formatTree(tree);
+  const metadata = formatMetadata(tree, flatbufferSize);
+  return flags.output === "all" ? `${metadata}\n${code()}` : metadata;
+}
+
+export async function main(args: readonly string[]): Promise<number> {
+  const { values, positionals, help } = parseFlags(args, FLAGS);
+  if (help) {
+    print(formatHelp(USAGE, FLAGS));
+    return 0;
+  }
+  const [path, ...others] = positionals;
+  if (path === undefined) throw new RtError("INVALID_ARGUMENT", 'expected a module, as in "rt dump model.vmfb"');
+  if (others.length > 0) note(`only the first module is shown, not ${others.join(", ")}`);
+  const module = readModule(path, values.verify_checksums);
+  try {
+    print(await render(module, values));
+  } finally {
+    module.dispose();
+  }
+  return 0;
+}

@@ -1,0 +1,38 @@
+import { formatHelp } from "../flags/help.ts";
+import { FOREIGN_FLAGS } from "../flags/foreign.ts";
+import { parseFlags } from "../flags/parse.ts";
+import type { FlagSpecs } from "../flags/spec.ts";
+import { INPUT_FLAGS, RESULT_FLAGS } from "../flags/tables.ts";
+import { processResults } from "../run/results.ts";
+import { findEntry } from "../session/functions.ts";
+import { SESSION_FLAGS, withSession } from "../session/session.ts";
+import { readResults } from "../session/transfer.ts";
+import { print } from "../terminal.ts";
+
+const USAGE = `rt run --module=MODEL.vmfb [--function=NAME] [--input=VALUE]...
+
+Calls a function of a module, and prints, writes or checks its results. It stands in for iree-run-module.`;
+
+const FLAGS = {
+  function: { type: "string", help: "The function to call. Where the module exports only one, that is the default." },
+  ...INPUT_FLAGS,
+  ...RESULT_FLAGS,
+  ...SESSION_FLAGS,
+} as const satisfies FlagSpecs;
+
+export async function main(args: readonly string[]): Promise<number> {
+  const parsed = parseFlags(args, FLAGS, { foreign: FOREIGN_FLAGS });
+  if (parsed.help) {
+    print(formatHelp(USAGE, FLAGS, FOREIGN_FLAGS));
+    return 0;
+  }
+  const flags = parsed.values;
+  return withSession(parsed, async (session) => {
+    const entry = findEntry(session.main, flags.function);
+    const model = await session.load();
+    const inputs = session.makeInputs(entry, flags.input);
+    print(`EXEC @${entry.name}\n`);
+    const returned = await session.profile(() => session.invoke(entry, () => model.callSync(entry.name, inputs)));
+    return processResults(readResults(session.own(returned), entry.results), entry.results, flags);
+  });
+}

@@ -1,0 +1,114 @@
+import type { FlagSpecs } from "./spec.ts";
+
+export const MODULE_FLAGS = {
+  module: {
+    type: "strings",
+    help:
+      "A .vmfb file, - for standard input, or an .mlir or .onnx file to compile first. " +
+      "Of several, the last is the main one, and each can import from those before it.",
+  },
+  parameters: { type: "strings", help: "An .irpa, .safetensors or .gguf file, as FILE or SCOPE=FILE." },
+  parameter_mode: {
+    type: "string",
+    choices: ["file", "preload", "mmap", "write"],
+    help: "With write, what a program stores in parameters goes to their files. The others are all the same.",
+  },
+  verify_checksums: { type: "boolean", default: true, help: "Checks the CRC-32 of each part of a module." },
+  trace_execution: { type: "boolean", help: "Prints each VM instruction to stderr as it runs." },
+  print_statistics: { type: "boolean", help: "Prints each device's use of memory to stderr at the end." },
+  print_device_statistics: { type: "boolean", help: "Prints the slowest kernels to stderr at the end." },
+  profile: {
+    type: "string",
+    help: "Writes a timeline for ui.perfetto.dev to this file, and prints the slowest kernels.",
+  },
+} as const satisfies FlagSpecs;
+
+export const INPUT_FLAGS = {
+  input: {
+    type: "strings",
+    help:
+      "One for each argument, in order:\n" +
+      "  3.14              a number\n" +
+      "  2x2xi32=1 2 3 4   a tensor; one element is repeated, and none gives zeros\n" +
+      "  2x2xi32=@x.bin    from the start of a raw or .npy file; + reads on from the last read\n" +
+      "  @x.npy            the first array of a file; + reads the next, and * all the rest\n" +
+      "  &2x2xi32          a plain buffer\n" +
+      "  (null)            no reference, or zero",
+  },
+} as const satisfies FlagSpecs;
+
+export const RESULT_FLAGS = {
+  output: {
+    type: "strings",
+    help:
+      "One for each result: @FILE writes a file, +FILE appends to it, - prints, and nothing skips it. " +
+      "A name that ends in .npy gets a NumPy array, and any other the raw bytes.",
+  },
+  expected_output: { type: "strings", help: "One for each result, written as --input is, or (ignored)." },
+  output_max_element_count: { type: "integer", default: 1024, help: "How many elements of a tensor to print." },
+  equality_mode: {
+    type: "string",
+    default: "approximate",
+    choices: ["approximate", "exact"],
+    help: "Floats match where |actual - expected| <= threshold + rtol * |expected|, or only where their bits are equal.",
+  },
+  expected_f16_threshold: { type: "number", default: 0.001, help: "The threshold for f16." },
+  expected_bf16_threshold: { type: "number", default: 0.01, help: "The threshold for bf16." },
+  expected_f32_threshold: { type: "number", default: 0.0001, help: "The threshold for f32." },
+  expected_f64_threshold: { type: "number", default: 0.0001, help: "The threshold for f64." },
+  expected_rtol: { type: "number", default: 0.00001, help: "The relative tolerance for those four." },
+} as const satisfies FlagSpecs;
+
+export const DEVICE_FLAGS = {
+  device: {
+    type: "strings",
+    help: "A device, such as local-task (the default), local-sync or cuda://1. Repeat it for several.",
+  },
+  list_drivers: { type: "boolean", help: "Lists the drivers." },
+  list_devices: { type: "string", valueIsOptional: true, help: "Lists the devices of all drivers, or of one." },
+  dump_devices: { type: "string", valueIsOptional: true, help: "Describes the devices of all drivers, or of one." },
+} as const satisfies FlagSpecs;
+
+function gpuFlags(driver: string, vendor: string, collectives: string): FlagSpecs {
+  return {
+    [`${driver}_dylib_path`]: { type: "strings", help: `A folder that holds the ${vendor} library, or file:PATH.` },
+    [`${driver}_collectives_path`]: { type: "strings", help: `The same, for the ${collectives} library.` },
+    [`${driver}_use_streams`]: { type: "boolean", help: "Launches every command on a stream, and replays no graphs." },
+    [`${driver}_launch_blocking`]: {
+      type: "boolean",
+      help: "Waits after each command, so that a fault names its kernel.",
+    },
+    [`${driver}_default_index`]: { type: "integer", minimum: 0, help: `The device that --device=${driver} opens.` },
+    [`${driver}_default_index_from_mpi`]: {
+      type: "boolean",
+      help: "Takes that index from the MPI rank, where there is one.",
+    },
+  };
+}
+
+/** Those that are given go to `openDevice` under the same names. */
+export const DRIVER_FLAGS: FlagSpecs = {
+  denormals: {
+    type: "string",
+    choices: ["flush", "keep"],
+    help: "What CPU kernels do with denormal floats. They flush by default.",
+  },
+  executable_plugin: { type: "strings", help: "A library with functions that CPU kernels import." },
+  task_topology_group_count: {
+    type: "integer",
+    minimum: 0,
+    help: "The threads of local-task. With 0 it has one for each usable core.",
+  },
+  task_topology_max_group_count: {
+    type: "integer",
+    minimum: 1,
+    help: "The most threads that local-task picks by itself.",
+  },
+  task_worker_spin_us: {
+    type: "integer",
+    minimum: 0,
+    help: "How long an idle thread looks for work before it sleeps.",
+  },
+  ...gpuFlags("cuda", "CUDA driver", "NCCL"),
+  ...gpuFlags("hip", "HIP", "RCCL"),
+};

@@ -1,0 +1,174 @@
+import { RtError } from "@rt/base";
+import { toRtError } from "@rt/base/internal";
+import { type Device, startProfile } from "@rt/hal";
+import type { Parameters } from "@rt/io";
+import { load, openDevice } from "@rt/runtime";
+import type { HostModule, Module } from "@rt/vm";
+import { reportCrashesWhile } from "../crash-reporter.ts";
+import { withContext } from "../failure.ts";
+import { saveFile } from "../files.ts";
+import type { ParsedFlags } from "../flags/parse.ts";
+import type { FlagValues } from "../flags/spec.ts";
+import { DEVICE_FLAGS, DRIVER_FLAGS, MODULE_FLAGS } from "../flags/tables.ts";
+import { loadIo } from "../lazy-io.ts";
+import { groupByScope } from "../run/parameter-flags.ts";
+import { note, printError } from "../terminal.ts";
+import { plural } from "../text.ts";
+import { parseValues } from "../values/parse-value.ts";
+import { deviceOptions, formatStatistics } from "./devices.ts";
+import { describeEntry, type Entry } from "./functions.ts";
+import { readModule } from "./module-file.ts";
+import { type AnyFunctions, type AnyModel, type CallValue, discard, printTensorTrace, toArgument } from "./transfer.ts";
+
+type OwnFlags = typeof MODULE_FLAGS & typeof DEVICE_FLAGS;
+
+/** The flags of every command that runs a module. */
+export const SESSION_FLAGS: OwnFlags = { ...MODULE_FLAGS, ...DEVICE_FLAGS, ...DRIVER_FLAGS };
+
+const SOURCE_FILE = /\.(mlir|mlirbc|onnx)$/i;
+
+/** The devices, modules and parameters that a command line names. */
+export class Session {
+  readonly devices: Device[] = [];
+  private readonly modules: Module[] = [];
+  private readonly owned: unknown[] = [];
+  private readonly flags: FlagValues<OwnFlags>;
+  private parameters: Parameters | undefined;
+
+  constructor(private readonly parsed: ParsedFlags<OwnFlags>) {
+    this.flags = parsed.values;
+  }
+
+  /** The last module, whose functions are called. */
+  get main(): Module {
+    return this.modules.at(-1) as Module;
+  }
+
+  /** Disposes `value`, if it can be, when the session ends. */
+  own<Value>(value: Value): Value {
+    this.owned.push(value);
+    return value;
+  }
+
+  async open(): Promise<void> {
+    const { flags } = this;
+    const paths = this.modulePaths();
+    const uris = flags.device.length > 0 ? flags.device : ["local-task"];
+    reportCrashesWhile(`opening ${uris.join(", ")}`);
+    for (const uri of uris) this.devices.push(this.own(await openDevice(uri, deviceOptions(this.parsed))));
+
+    const files = groupByScope(flags.parameters);
+    for (const path of paths) {
+      reportCrashesWhile(`reading ${path}`);
+      const compiled = SOURCE_FILE.test(path) ? await this.compile(path) : undefined;
+      this.modules.push(this.own(readModule(compiled?.path ?? path, flags.verify_checksums)));
+      for (const [scope, made] of Object.entries(compiled?.parameters ?? {})) files[scope] ??= [...made];
+    }
+    if (flags.parameter_mode !== "write" && this.parsed.given.has("parameter_mode")) {
+      note(`--parameter_mode=${flags.parameter_mode} has no effect: parameters are mapped, or read as needed`);
+    }
+    if (Object.keys(files).length === 0) return;
+    this.parameters = this.own(loadIo().Parameters.open(files, { writable: flags.parameter_mode === "write" }));
+  }
+
+  /** Makes a context, and runs the modules' initializers. */
+  async load(hostModules: readonly HostModule[] = []): Promise<AnyModel> {
+    reportCrashesWhile(`initializing the module "${this.main.name}"`);
+    const model = await load<AnyFunctions>(this.main, {
+      device: this.devices,
+      parameters: this.parameters,
+      imports: [...hostModules, ...this.modules.slice(0, -1)],
+      trace: this.flags.trace_execution ? (line: string) => printError(`${line}\n`) : undefined,
+      traceTensors: printTensorTrace,
+    });
+    return this.own(model);
+  }
+
+  makeInputs(entry: Entry, texts: readonly string[]): CallValue[] {
+    return withContext(describeEntry("preparing the inputs of", entry), () =>
+      parseValues(texts, entry.inputs, "input").map((value, index) => {
+        return this.own(toArgument(value, entry.inputs[index], this.devices[0]));
+      }),
+    );
+  }
+
+  /** Does `work`, which calls `entry`, so that any failure names that function. */
+  async invoke<Result>(entry: Entry, work: () => Result | Promise<Result>): Promise<Result> {
+    reportCrashesWhile(`calling the function ${this.main.name}.${entry.name}`);
+    try {
+      return await work();
+    } catch (error) {
+      throw toRtError(error).withContext(describeEntry("calling", entry));
+    } finally {
+      reportCrashesWhile(`handling the results of ${this.main.name}.${entry.name}`);
+    }
+  }
+
+  /** Does `work` under the profiler, where a flag asks for that. The timeline of a failure is written too. */
+  async profile<Result>(work: () => Promise<Result>): Promise<Result> {
+    const { profile: path, print_device_statistics: wantsTable } = this.flags;
+    if (!path && !wantsTable) return work();
+    const { formatKernelTable, formatTrace } = await import("../profile.ts");
+    const profile = startProfile();
+    try {
+      return await work();
+    } finally {
+      const events = profile.stop();
+      printError(formatKernelTable(events));
+      if (path) {
+        saveFile(path, [
+          formatTrace(
+            events,
+            this.devices.map(({ info }) => info.uri),
+          ),
+        ]);
+        printError(`Wrote ${plural(events.length, "event")} to ${path}; open it at ui.perfetto.dev.\n`);
+      }
+    }
+  }
+
+  /** The devices go last, so that their statistics show all else freed. */
+  close(): void {
+    if (this.devices.length > 0) reportCrashesWhile("releasing the modules and devices");
+    this.owned.splice(this.devices.length).reverse().forEach(discard);
+    if (this.flags.print_statistics) printError(this.devices.map(formatStatistics).join(""));
+    this.owned.splice(0).forEach(discard);
+  }
+
+  private modulePaths(): readonly string[] {
+    const { positionals } = this.parsed;
+    const paths = this.flags.module.length > 0 ? this.flags.module : positionals.slice(0, 1);
+    const unused = positionals.slice(this.flags.module.length > 0 ? 0 : 1);
+    if (unused.length > 0)
+      note(`ignoring ${unused.join(" ")}: a value with spaces needs quotes, as in --input="2xi32=1 2"`);
+    if (paths.length > 0) return paths;
+    throw new RtError(
+      "INVALID_ARGUMENT",
+      "expected a module: use --module=FILE.vmfb, or --module=- for standard input",
+    );
+  }
+
+  private async compile(
+    path: string,
+  ): Promise<{ path: string; parameters?: Readonly<Record<string, readonly string[]>> }> {
+    const { compile } = await import("@rt/compiler-bridge");
+    return this.own(await compile(path, { device: this.devices, onWarning: note }));
+  }
+}
+
+/** Opens what the flags name, does `work` and releases it all. A flag that asks for a list of devices gets only that. */
+export async function withSession(
+  parsed: ParsedFlags<OwnFlags>,
+  work: (session: Session) => Promise<number>,
+): Promise<number> {
+  if (["list_drivers", "list_devices", "dump_devices"].some((name) => parsed.given.has(name))) {
+    return (await import("./listings.ts")).printListing(parsed.values, deviceOptions(parsed));
+  }
+  const session = new Session(parsed);
+  try {
+    await session.open();
+    return await work(session);
+  } finally {
+    session.close();
+  }
+}
