@@ -14,3 +14,4 @@ export { type FunctionDetails, inspectModule, type ModuleDetails, type RodataDet
 export { VmList } from "./list.ts";
 export { VmContext } from "./vm-context.ts";
 export type { VmFunction } from "./vm-function.ts";
+export { disassemble, type DisassemblyOptions } from "./disassemble.ts";

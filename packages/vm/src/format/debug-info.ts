@@ -12,9 +12,11 @@ const MOST_LOCATIONS_VISITED = 256;
 export class DebugInfo {
   private readonly flatbuffer: Uint8Array;
   private readonly slot: number;
+  private readonly functionCount: number;
 
   /** `slot` is where the root table keeps the debug information. */
-  constructor(flatbuffer: Uint8Array, slot: number) {
+  constructor(flatbuffer: Uint8Array, slot: number, functionCount: number) {
+    this.functionCount = functionCount;
     this.flatbuffer = flatbuffer;
     this.slot = slot;
   }
@@ -24,13 +26,13 @@ export class DebugInfo {
   }
 
   functionName(ordinal: number): string | undefined {
-    return this.read((info) => info.element(SLOT.functions, ordinal)?.string(0) || undefined);
+    return this.read((info) => this.sourceMap(info, ordinal)?.string(0) || undefined);
   }
 
   /** The source of the instruction that starts at `offset`, as in `model.mlir:5:3`. */
   location(ordinal: number, offset: number): string | undefined {
     return this.read((info) => {
-      const map = info.element(SLOT.functions, ordinal)?.vector(1, 8);
+      const map = this.sourceMap(info, ordinal)?.vector(1, 8);
       if (!map) return undefined;
       const { buffer } = info.file;
       // Old compilers also list operations that became no instruction, at the offset of the next. The last is the real one.
@@ -40,6 +42,12 @@ export class DebugInfo {
       }
       return undefined;
     });
+  }
+
+  /** Compilers from 3.11 write each function's map over the first, so the only one left is the last function's. */
+  private sourceMap(info: Table, ordinal: number): Table | undefined {
+    if (info.vector(SLOT.functions, 4).count !== 1) return info.element(SLOT.functions, ordinal);
+    return ordinal === this.functionCount - 1 ? info.element(SLOT.functions, 0) : undefined;
   }
 
   private read<T>(reader: (info: Table) => T): T | undefined {

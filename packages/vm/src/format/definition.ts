@@ -60,6 +60,8 @@ export interface Definition {
   readonly dependencies: readonly Dependency[];
   readonly imports: readonly ImportDefinition[];
   readonly exports: readonly { readonly name: string; readonly ordinal: number }[];
+  /** By function, the first name that exports it. */
+  readonly exportNames: ReadonlyMap<number, string>;
   readonly functions: readonly FunctionDefinition[];
   readonly rodata: readonly RodataDefinition[];
   readonly globalBytes: number;
@@ -166,6 +168,8 @@ export function readDefinition(image: Image, verifyChecksums: boolean): Definiti
   if (features > KNOWN_FEATURES) {
     throw tooNew(`the VM features 0x${features.toString(16)}`, "0xf (f32, f64, yield and unwind)");
   }
+  const exports = root.map(MODULE.exports, (entry) => ({ name: entry.string(0), ordinal: entry.uint32(1) }));
+  const functions = readFunctions(root);
   const bytecode = root.vector(MODULE.bytecode, 1);
   return {
     name: root.string(MODULE.name),
@@ -186,19 +190,19 @@ export function readDefinition(image: Image, verifyChecksums: boolean): Definiti
       signature: parseConvention(entry.table(1)?.string(0) ?? ""),
       optional: (entry.uint32(2) & OPTIONAL_FLAG) !== 0,
     })),
-    exports: root.map(MODULE.exports, (entry) => ({ name: entry.string(0), ordinal: entry.uint32(1) })),
-    functions: readFunctions(root),
+    exports,
+    functions,
+    exportNames: new Map(exports.toReversed().map(({ name, ordinal }) => [ordinal, name])),
     rodata: root.map(MODULE.rodata, (segment, ordinal) => readRodata(segment, ordinal, container)),
     ...readGlobals(root),
     bytecode: flatbuffer.slice(bytecode.start, bytecode.start + bytecode.count),
     flatbuffer,
     flatbufferSize: container.statedSize,
-    debugInfo: new DebugInfo(flatbuffer, MODULE.debugInfo),
+    debugInfo: new DebugInfo(flatbuffer, MODULE.debugInfo, functions.length),
   };
 }
 
 /** The name of a function without its module: the name of its export, or else the one that debug information kept. */
 export function functionName(definition: Definition, ordinal: number): string {
-  const exported = definition.exports.find((entry) => entry.ordinal === ordinal);
-  return exported?.name ?? definition.debugInfo.functionName(ordinal) ?? `function_${ordinal}`;
+  return definition.exportNames.get(ordinal) ?? definition.debugInfo.functionName(ordinal) ?? `fn${ordinal}`;
 }

@@ -37,7 +37,7 @@ export const CONTROL_OPERATIONS: readonly Operation[] = [
     0x83,
     "br_table",
     "i32 branch cases",
-    { ends: true, syntax: "$0 { default: $1, $2 }" },
+    { ends: true, syntax: "$0 { default: $1$2 }" },
     (out, index: Scalar, fallback: Branch, cases: Branch[]) => {
       const arms = cases.map((branch, position) => `case ${position}:${out.jump(branch)};`);
       out.statement(`switch(${index}){${arms.join("")}}`);

@@ -11,7 +11,7 @@ interface Placement {
   readonly gaps: number[];
 }
 
-function place(types: readonly ValueType[], fillGaps: boolean): Placement {
+function placeArguments(types: readonly ValueType[], fillGaps: boolean): Placement {
   const names: string[] = [];
   const gaps: number[] = [];
   let slot = 0;
@@ -36,7 +36,7 @@ function place(types: readonly ValueType[], fillGaps: boolean): Placement {
 export function argumentNames(definition: Definition, ordinal: number, code: readonly Instruction[]): string[] {
   const { signature } = definition.functions[ordinal];
   const types = signature.parameters as readonly ValueType[];
-  const ordered = place(types, false);
+  const ordered = placeArguments(types, false);
   if (ordered.gaps.length === 0 || definition.bytecodeVersion.major >= FIRST_VERSION_WITH_ORDERED_ARGUMENTS) {
     return ordered.names;
   }
@@ -48,5 +48,5 @@ export function argumentNames(definition: Definition, ordinal: number, code: rea
       else for (let half = 0; half < slotsOf(type); half++) unwritten.delete(register + half);
     });
   }
-  return readsGap ? place(types, true).names : ordered.names;
+  return readsGap ? placeArguments(types, true).names : ordered.names;
 }

@@ -1,4 +1,4 @@
-import { formatInstruction } from "../disassemble.ts";
+import { formatInstruction, hex } from "../isa/format.ts";
 import type { ValueType } from "../format/signature.ts";
 import type { VmValue } from "../host-module.ts";
 import type { LinkedFunction } from "../instance.ts";
@@ -26,8 +26,8 @@ export function traceStatement(
   });
   const report = (values: readonly VmValue[]): void => {
     const valueOf = new Map([...reads.keys()].map((register, index) => [register, describeValue(values[index])]));
-    const text = formatInstruction(definition, instruction, (offset) => blockAt.get(offset)?.index, valueOf);
-    instance.trace?.(`[${linked.name}+${instruction.offset.toString(16).toUpperCase().padStart(8, "0")}]    ${text}`);
+    const text = formatInstruction({ definition, blockAt, values: valueOf }, instruction);
+    instance.trace?.(`[${linked.name}+${hex(instruction.offset, 8)}]    ${text}`);
   };
   const values = [...reads].map(([register, type]) => site.registers.hostValue(register, type));
   return `${site.bindings.nameOf(report)}([${values.join(",")}])`;
