@@ -179,7 +179,9 @@ def import_model(source, folder, sizes):
     info = onnx_importer.ModelInfo(model)
     module = info.create_module(context=context).operation
     settings = ParamData(None, FEWEST_WEIGHT_ELEMENTS, REQUEST["scope"], data_folder, "", None)
-    importer = Importer.define_function(info.main_graph, module, settings)
+    importer = IREENodeImporter.define_function(info.main_graph, module, settings)
+    # That factory makes its own class, whichever it is called on.
+    importer.__class__ = Importer
     function = module.regions[0].blocks[0].operations[0]
     importer.import_all()
     with context:

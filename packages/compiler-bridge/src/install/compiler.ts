@@ -2,7 +2,7 @@ import { accessSync, constants, existsSync, realpathSync, statSync } from "node:
 import { delimiter, dirname, join, resolve } from "node:path";
 import { RtError } from "@rt/base";
 import type { WorkOptions } from "../progress.ts";
-import { installWheel, type Wheel } from "./wheel.ts";
+import { installWheel, type Wheel, wheelFolder } from "./wheel.ts";
 
 /** The release of IREE's compiler that rt downloads. */
 export const COMPILER_VERSION = "3.14.0";
@@ -76,7 +76,10 @@ export function namedCompiler(): Compiler | undefined {
 
 /** The compiler that rt uses: the one that RT_IREE_COMPILER names, or else the pinned one, which a first use downloads. */
 export async function findCompiler(options: WorkOptions = {}): Promise<Compiler> {
-  return (
-    namedCompiler() ?? compilerAt(join(await installWheel(compilerWheel(), options), PROGRAMS_FOLDER, "iree-compile"))
-  );
+  const named = namedCompiler();
+  if (named) return named;
+  // A build that an ONNX import has fetched saves a second download.
+  const builds = [compilerWheel(), ...Object.keys(HASHES).map(compilerWheel)];
+  const wheel = builds.find((build) => existsSync(wheelFolder(build))) ?? builds[0];
+  return compilerAt(join(await installWheel(wheel, options), PROGRAMS_FOLDER, "iree-compile"));
 }

@@ -3,8 +3,8 @@ import { rm } from "node:fs/promises";
 import { join } from "node:path";
 import { RtError } from "@rt/base";
 import { cacheFolder, ensureFolder, throwIfAborted } from "../folders.ts";
-import { COMPILER_VERSION, compilerWheel } from "../install/compiler.ts";
-import { installWheel, wheelFolder } from "../install/wheel.ts";
+import { COMPILER_VERSION, compilerWheel, PROGRAMS_FOLDER } from "../install/compiler.ts";
+import { installWheel, type Wheel, wheelFolder } from "../install/wheel.ts";
 import { lastLines, runProgram } from "../process.ts";
 import { runStep, type WorkOptions } from "../progress.ts";
 
@@ -83,9 +83,9 @@ async function installOnnx(python: Python, folder: string, signal: AbortSignal |
 }
 
 /** The unpacked compiler serves where it is the build for this Python. */
-function importerWheel({ wheelTag }: Python): ReturnType<typeof compilerWheel> {
+function importerWheel({ wheelTag }: Python): Wheel {
   const usual = compilerWheel();
-  const programs = join(wheelFolder(usual), "iree/compiler/_mlir_libs");
+  const programs = join(wheelFolder(usual), PROGRAMS_FOLDER);
   const ending = wheelTag.endsWith("abi3") ? "abi3" : `cpython-${wheelTag.split("-cp")[1]}-`;
   const fits = existsSync(programs) && readdirSync(programs).some((name) => name.startsWith(`_mlir.${ending}`));
   return fits ? usual : compilerWheel(wheelTag);
