@@ -16,7 +16,7 @@ export function cpuModules(device: HalDevice, options: CpuModuleOptions = {}): H
   }
   // They keep the same state as `hal` does.
   const hal = halModuleOver(() => [device], options);
-  const named = (name: string, functions: readonly HalFunction[]): HostModule =>
-    ({ ...hal, name, version: 0, functions }) as HostModule;
-  return [vmvxModule as HostModule, named("hal_inline", inlineFunctions), named("hal_loader", loaderFunctions)];
+  const named = (name: string, version: number, functions: readonly HalFunction[]): HostModule =>
+    ({ ...hal, name, version, functions }) as HostModule;
+  return [vmvxModule, named("hal_inline", 0, inlineFunctions), named("hal_loader", 1, loaderFunctions)];
 }

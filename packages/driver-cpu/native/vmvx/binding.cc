@@ -89,7 +89,8 @@ Status CreatePool(Call& call) {
   lock.unlock();
   const auto forget = [](void* data) {
     std::lock_guard lock(Pools().mutex);
-    Pools().pools.erase(static_cast<uint32_t>(reinterpret_cast<uintptr_t>(data)));
+    const auto entry = Pools().pools.extract(static_cast<uint32_t>(reinterpret_cast<uintptr_t>(data)));
+    entry.mapped()->AbandonStart("the thread that loaded them has ended");
   };
   napi_add_env_cleanup_hook(call.env, forget, reinterpret_cast<void*>(uintptr_t{id}));
   napi_create_uint32(call.env, id, &call.result);

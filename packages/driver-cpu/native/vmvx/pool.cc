@@ -62,8 +62,8 @@ Status Pool::WhyStop(const rt_run& run) const {
       now.time_since_epoch() / 1ns > static_cast<int64_t>(std::min<uint64_t>(run.deadline, INT64_MAX))) {
     return Fail(RT_DEADLINE_EXCEEDED, "the deadline passed");
   }
-  if (!members_.empty() || (starting_ > 0 && now - started_at_ < kLongestStart)) return nullptr;
-  const char* reason = starting_ > 0 ? "it did not start in time" : "it has ended";
+  if (!members_.empty() || (starting_ && now - started_at_ < kLongestStart)) return nullptr;
+  const char* reason = starting_ ? "it did not start in time" : "it has ended";
   return Fail(RT_UNAVAILABLE, "vmvx kernels need a worker thread, but %s",
               start_failure_.empty() ? reason : start_failure_.c_str());
 }
@@ -97,7 +97,7 @@ bool Pool::HasProgram(uint32_t id) {
 
 void Pool::ExpectMember() {
   std::lock_guard lock(mutex_);
-  starting_++;
+  starting_ = true;
   started_at_ = Clock::now();
   start_failure_.clear();
 }
@@ -105,24 +105,24 @@ void Pool::ExpectMember() {
 bool Pool::ReserveMember() {
   static const size_t most_members = std::max(2u, std::thread::hardware_concurrency());
   std::lock_guard lock(mutex_);
-  if (starting_ > 0 || !start_failure_.empty() || members_.size() >= most_members) return false;
+  if (starting_ || !start_failure_.empty() || members_.size() >= most_members) return false;
   if (std::ranges::any_of(members_, [](const Member* member) { return member->job == nullptr; })) return false;
   const Job* job = FindOpenJob();
   if (!job || Clock::now() - job->queued_at < kWorthAWorker) return false;
-  starting_++;
+  starting_ = true;
   started_at_ = Clock::now();
   return true;
 }
 
 void Pool::AbandonStart(std::string reason) {
   std::lock_guard lock(mutex_);
-  if (starting_ > 0) starting_--;
+  starting_ = false;
   start_failure_ = std::move(reason);
 }
 
 void Pool::Join(Member& member) {
   std::lock_guard lock(mutex_);
-  if (starting_ > 0) starting_--;
+  starting_ = false;
   members_.push_back(&member);
 }
 

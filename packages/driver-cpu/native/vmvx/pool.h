@@ -87,7 +87,7 @@ class Pool {
   std::unordered_set<uint32_t> programs_;
   uint32_t last_program_ = 0;
   uint32_t lingering_ = 0;
-  uint32_t starting_ = 0;
+  bool starting_ = false;
   Clock::time_point started_at_;
   std::string start_failure_;
 };

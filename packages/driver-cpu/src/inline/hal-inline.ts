@@ -1,7 +1,16 @@
 // The `hal_inline` module: buffers and views for programs that work on their memory themselves, with no queues.
 import { RtError } from "@rt/base";
 import { checkRange } from "@rt/base/internal";
-import { asBuffer, asBytes, asLength, asSize, bufferViewFunctions, define, HalBuffer, hostBufferOf } from "@rt/hal/internal";
+import {
+  asBuffer,
+  asBytes,
+  asLength,
+  asSize,
+  bufferViewFunctions,
+  define,
+  HalBuffer,
+  hostBufferOf,
+} from "@rt/hal/internal";
 import type { HalFunction, RefArgument as R } from "@rt/hal/internal";
 import type { I64 } from "@rt/vm/internal";
 import { Storage } from "./storage.ts";
@@ -29,13 +38,17 @@ export const inlineFunctions: readonly HalFunction[] = [
     checkAlignment(alignment);
     return withStorage(HalBuffer.allocate(devices[0], asSize(length)));
   }),
-  define("buffer.allocate.initialized", "irII_rr", ({ devices }, _f, alignment: number, source: R, offset: I64, length: I64) => {
-    checkAlignment(alignment);
-    const { bytes } = asBytes(source);
-    const [start, count] = [asSize(offset), asSize(length)];
-    checkRange("the !vm.buffer", start, count, bytes.byteLength);
-    return withStorage(HalBuffer.copyOf(devices[0], bytes.subarray(start, start + count)));
-  }),
+  define(
+    "buffer.allocate.initialized",
+    "irII_rr",
+    ({ devices }, _f, alignment: number, source: R, offset: I64, length: I64) => {
+      checkAlignment(alignment);
+      const { bytes } = asBytes(source);
+      const [start, count] = [asSize(offset), asSize(length)];
+      checkRange("the !vm.buffer", start, count, bytes.byteLength);
+      return withStorage(HalBuffer.copyOf(devices[0], bytes.subarray(start, start + count)));
+    },
+  ),
   define("buffer.wrap", "rII_r", (_s, _f, ref: R, offset: I64, length: I64) => {
     const source = asBytes(ref);
     if (source instanceof Storage) return source.buffer.subspan(asSize(offset), asLength(length));

@@ -1,5 +1,14 @@
 // The `hal_loader` module: kernels for inline programs. A dispatch has ended when its import returns.
-import { asBytes, asExecutable, asLength, asSize, constantsOf, define, defineWaiting, HalExecutable } from "@rt/hal/internal";
+import {
+  asBytes,
+  asExecutable,
+  asLength,
+  asSize,
+  constantsOf,
+  define,
+  defineWaiting,
+  HalExecutable,
+} from "@rt/hal/internal";
 import { type HalBuffer, HalFence, hostBufferOf, queueCommands, waitInCall } from "@rt/hal/internal";
 import type { HalFunction, HalState, RefArgument as R } from "@rt/hal/internal";
 import { type CallFrame, type I64, Suspension, type VmBuffer } from "@rt/vm/internal";

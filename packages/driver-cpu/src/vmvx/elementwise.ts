@@ -28,7 +28,9 @@ function matricesOf<Array extends Elements>(
       [columns, columnStride],
     ];
     const isOutput = at === args.length - 6;
-    const { elements, offset } = isOutput ? output(type, buffer, start, axes) : input("an input", type, buffer, start, axes);
+    const { elements, offset } = isOutput
+      ? output(type, buffer, start, axes)
+      : input("an input", type, buffer, start, axes);
     matrices.push({ elements, offset, rowStride, columnStride });
   }
   return { rows: columns === 0 ? 0 : rows, columns, matrices };
@@ -119,8 +121,8 @@ function indexOf(matrix: Matrix<Elements>, row: number, column: number): number 
   return matrix.offset + row * matrix.rowStride + column * matrix.columnStride;
 }
 
-function binary(name: Binary, type: ElementType<Float32Array | Int32Array>): HostFunction<void> {
-  const call = (_state: void, _frame: unknown, ...args: [...Strided, ...Strided, ...Strided, ...Shape]): void => {
+function binary(name: Binary, type: ElementType<Float32Array | Int32Array>): HostFunction {
+  const call = (_state: unknown, _frame: unknown, ...args: [...Strided, ...Strided, ...Strided, ...Shape]): void => {
     const { rows, columns, matrices } = matricesOf(type, args);
     const [left, right, target] = matrices;
     for (let row = 0; row < rows; row++) {
@@ -134,8 +136,8 @@ function binary(name: Binary, type: ElementType<Float32Array | Int32Array>): Hos
   return { name, signature: "rIIIrIIIrIIIII_v", call };
 }
 
-function unary(name: Unary, type: ElementType<Float32Array | Int32Array>): HostFunction<void> {
-  const call = (_state: void, _frame: unknown, ...args: [...Strided, ...Strided, ...Shape]): void => {
+function unary(name: Unary, type: ElementType<Float32Array | Int32Array>): HostFunction {
+  const call = (_state: unknown, _frame: unknown, ...args: [...Strided, ...Strided, ...Shape]): void => {
     const { rows, columns, matrices } = matricesOf(type, args);
     const [source, target] = matrices;
     for (let row = 0; row < rows; row++) {
@@ -147,8 +149,8 @@ function unary(name: Unary, type: ElementType<Float32Array | Int32Array>): HostF
   return { name, signature: "rIIIrIIIII_v", call };
 }
 
-function copy(type: ElementType): HostFunction<void> {
-  const call = (_state: void, _frame: unknown, ...args: [...Strided, ...Strided, ...Shape]): void => {
+function copy(type: ElementType): HostFunction {
+  const call = (_state: unknown, _frame: unknown, ...args: [...Strided, ...Strided, ...Shape]): void => {
     const { rows, columns, matrices } = matricesOf(type, args);
     const [source, target] = matrices;
     for (let row = 0; row < rows; row++) {
@@ -161,7 +163,7 @@ function copy(type: ElementType): HostFunction<void> {
 }
 
 function fill(
-  _state: void,
+  _state: unknown,
   _frame: unknown,
   value: number,
   buffer: VmObject | null,
@@ -171,10 +173,11 @@ function fill(
 ): void {
   const { rows, columns, matrices } = matricesOf(Int32Array, [buffer, offset, rowStride, 1, ...shape]);
   const [target] = matrices;
-  for (let row = 0; row < rows; row++) target.elements.fill(value, indexOf(target, row, 0), indexOf(target, row, columns));
+  for (let row = 0; row < rows; row++)
+    target.elements.fill(value, indexOf(target, row, 0), indexOf(target, row, columns));
 }
 
-export const elementwiseFunctions: readonly HostFunction<void>[] = [
+export const elementwiseFunctions: readonly HostFunction[] = [
   ...FLOAT_BINARY.map((name) => binary(name, Float32Array)),
   ...INTEGER_BINARY.map((name) => binary(name, Int32Array)),
   ...FLOAT_UNARY.map((name) => unary(name, Float32Array)),

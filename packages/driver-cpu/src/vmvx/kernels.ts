@@ -51,8 +51,8 @@ export class Kernels {
     const [countX, countY, countZ] = dispatch.workgroupCount;
     const args = [localMemory, constants, bindings, 0, 0, 0, 1, 1, 1, countX | 0, countY | 0, countZ | 0];
     for (let workgroup = claim(); workgroup >= 0; workgroup = claim()) {
-      args[3] = workgroup % countX | 0;
-      args[4] = (workgroup / countX) % countY | 0;
+      args[3] = (workgroup % countX) | 0;
+      args[4] = ((workgroup / countX) % countY) | 0;
       args[5] = (workgroup / (countX * countY)) | 0;
       kernel.entry.invokeSync(args, frame);
     }

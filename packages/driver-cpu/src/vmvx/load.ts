@@ -11,16 +11,14 @@ import { startWorker } from "./threads.ts";
 const pool = vmvxAddon.createPool();
 let firstWorker: Worker | undefined;
 
-/** A worker that fails is replaced at the next load. One that is stopped from outside is replaced at once. */
-function ensureWorker(): void {
+/** The limit on `replacements` ends the attempts where no worker can start. */
+function ensureWorker(replacements: number = 3): void {
   if (firstWorker) return;
   vmvxAddon.expectWorker(pool);
   firstWorker = startWorker(pool);
-  let failed = false;
-  firstWorker?.on("error", () => (failed = true));
   firstWorker?.on("exit", () => {
     firstWorker = undefined;
-    if (!failed) ensureWorker();
+    if (replacements > 0) ensureWorker(replacements - 1);
   });
 }
 

@@ -16,7 +16,7 @@ const TYPES: Readonly<Record<number, readonly ElementType<Numbers>[]>> = {
   9: [Int16Array, Int8Array, Int32Array],
 };
 
-function mmt4d(_state: void, _frame: unknown, ...args: [...Panels, ...Panels, ...Panels, ...Sizes, number]): void {
+function mmt4d(_state: unknown, _frame: unknown, ...args: [...Panels, ...Panels, ...Panels, ...Sizes, number]): void {
   const [leftBuffer, leftOffset, , rightBuffer, rightOffset, , resultBuffer, resultOffset] = args;
   const [leftStride, rightStride, resultStride] = [args[2], args[5], args[8]].map(strideOf);
   const [m, n, k, tileM, tileN, tileK] = (args.slice(9, 15) as Sizes).map(sizeOf);
@@ -63,13 +63,13 @@ const TILE_BY_ROLE: Readonly<Record<number, readonly number[]>> = {
 };
 
 /** The same for every shape and element type, so the three operands of a product always agree. */
-function queryTileSizes(_state: void, _frame: unknown, _rows: I64, _columns: I64, flags: number): number[] {
+function queryTileSizes(_state: unknown, _frame: unknown, _rows: I64, _columns: I64, flags: number): number[] {
   const tile = TILE_BY_ROLE[flags & 0xff];
   if (!tile) throw new RtError("INVALID_ARGUMENT", `expected an operand's role from 1 to 3, but got ${flags & 0xff}`);
   return [...tile];
 }
 
-export const productFunctions: readonly HostFunction<void>[] = [
+export const productFunctions: readonly HostFunction[] = [
   { name: "mmt4d", signature: "rIIrIIrIIIIIiiii_v", call: mmt4d },
   { name: "query_tile_sizes.2d", signature: "IIi_II", call: queryTileSizes },
 ];

@@ -25,7 +25,13 @@ interface Layout {
   readonly tiles: readonly [tileRows: Axis, tileColumns: Axis, rowsInTile: Axis, columnsInTile: Axis];
 }
 
-function layoutOf(matrix: Strided, matrixShape: MatrixShape, tiled: Strided, tiledShape: TiledShape, flags: number): Layout {
+function layoutOf(
+  matrix: Strided,
+  matrixShape: MatrixShape,
+  tiled: Strided,
+  tiledShape: TiledShape,
+  flags: number,
+): Layout {
   const [rows, columns] = matrixShape.map(sizeOf);
   const sizes = tiledShape.map(sizeOf);
   const strides = [strideOf(tiled[2]), strideOf(tiled[3]), sizes[3], 1];
@@ -63,7 +69,7 @@ function forEachElement(layout: Layout, visit: (inTiles: number, inMatrix: numbe
 }
 
 function pack(
-  _state: void,
+  _state: unknown,
   _frame: unknown,
   ...args: [...Strided, ...Strided, ...MatrixShape, ...TiledShape, padding: I64, flags: number]
 ): void {
@@ -81,7 +87,7 @@ function pack(
 }
 
 function unpack(
-  _state: void,
+  _state: unknown,
   _frame: unknown,
   ...args: [...Strided, ...Strided, ...TiledShape, ...MatrixShape, flags: number]
 ): void {
@@ -96,7 +102,7 @@ function unpack(
   });
 }
 
-export const tilingFunctions: readonly HostFunction<void>[] = [
+export const tilingFunctions: readonly HostFunction[] = [
   { name: "pack", signature: "rIIIrIIIIIIIIIIi_v", call: pack },
   { name: "unpack", signature: "rIIIrIIIIIIIIIi_v", call: unpack },
 ];
