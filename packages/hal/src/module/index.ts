@@ -8,6 +8,7 @@ import { channelFunctions } from "./channels.ts";
 import { commandBufferFunctions } from "./command-buffers.ts";
 import { deviceFunctions } from "./devices.ts";
 import { fenceFunctions } from "./fences.ts";
+import { withLegacyForms } from "./legacy.ts";
 import { queueFunctions } from "./queues.ts";
 import type { HalFunction, HalState, TensorTrace } from "./state.ts";
 
@@ -33,7 +34,7 @@ export function halModuleOver(devices: () => readonly HalDevice[], options: HalM
   const module: HostModule<HalState> = {
     name: "hal",
     version: VERSION,
-    functions: newestFunctions,
+    functions: withLegacyForms(newestFunctions),
     createState: () => ({ devices: devices().map((device) => device.retain()), trace: options.traceTensors }),
     destroyState: (state) => state.devices.forEach((device) => device.release()),
   };
