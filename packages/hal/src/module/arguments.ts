@@ -80,8 +80,15 @@ const DEVICE_LOCAL = 1 << 5;
 const MOST_STAGING_BYTES = 1 << 16;
 
 /** The host can read and write every buffer, so the program's memory type is only a hint of where that is cheapest. */
-export function memoryKindFor(device: HalDevice, memoryTypes: number, byteLength: number): MemoryKind {
+export function memoryKindFor(
+  device: HalDevice,
+  memoryTypes: number,
+  byteLength: number,
+  programDevices: readonly HalDevice[] = [],
+): MemoryKind {
   if (device.sharesHostMemory || (memoryTypes & HOST_VISIBLE) === 0) return MemoryKind.device;
+  // A CPU's kernels may use it in place, and for them it is more than a hint.
+  if (programDevices.some((other) => other.sharesHostMemory)) return MemoryKind.staging;
   return (memoryTypes & DEVICE_LOCAL) === 0 || byteLength <= MOST_STAGING_BYTES
     ? MemoryKind.staging
     : MemoryKind.device;

@@ -59,9 +59,9 @@ export const bufferFunctions: readonly HalFunction[] = [
   define(
     "allocator.allocate",
     "rIiiI_r",
-    (_s, _f, allocator: R, _queues: I64, types: number, _usage: number, size: I64) => {
+    (state, _f, allocator: R, _queues: I64, types: number, _usage: number, size: I64) => {
       const { device } = asAllocator(allocator);
-      return HalBuffer.allocate(device, asSize(size), memoryKindFor(device, types, asSize(size)));
+      return HalBuffer.allocate(device, asSize(size), memoryKindFor(device, types, asSize(size), state.devices));
     },
   ),
   define(

@@ -88,9 +88,20 @@ export const queueFunctions: readonly HalFunction[] = [
   define(
     "device.queue.alloca",
     "rIrrIiiII_r",
-    (_s, frame, device: R, _queues: I64, wait: R, signal: R, _pool: I64, types: number, _usage: number, size: I64) => {
+    (
+      state,
+      frame,
+      device: R,
+      _queues: I64,
+      wait: R,
+      signal: R,
+      _pool: I64,
+      types: number,
+      _usage: number,
+      size: I64,
+    ) => {
       const order = asOrder(frame, device, wait, signal);
-      return queueAlloca(order, asSize(size), memoryKindFor(order.device, types, asSize(size)));
+      return queueAlloca(order, asSize(size), memoryKindFor(order.device, types, asSize(size), state.devices));
     },
   ),
   define("device.queue.dealloca", "rIrrrI_v", (_s, frame, device: R, _queues: I64, wait: R, signal: R, buffer: R) =>
