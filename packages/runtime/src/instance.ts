@@ -3,6 +3,7 @@ import { invalidArgument, nextTurn, Shared, sliceIsOver, toRtError } from "@rt/b
 import { beginHostEvent, Cancellation, checkLimits, type Limits, NO_LIMITS } from "@rt/hal/internal";
 import type { CallFrame, VmContext, VmValue } from "@rt/vm/internal";
 import { EntryPoint } from "./entry-point.ts";
+import { explainNeeds } from "./needs.ts";
 import type { Program } from "./program.ts";
 import { Turns } from "./turns.ts";
 import { releaseAll } from "./values.ts";
@@ -159,7 +160,7 @@ export class Instance extends Shared {
   }
 
   private failed(thrown: unknown, frame: Frame): RtError {
-    const error = toRtError(thrown);
+    const error = explainNeeds(toRtError(thrown), this.program.main, this.program.devices);
     frame.scope?.end(true);
     if (this.isStateful && !isRefusal(error)) this.failure = error;
     return error;

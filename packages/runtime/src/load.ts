@@ -41,7 +41,7 @@ function readModule(source: ModelSource, options: ModuleOptions): Module {
   if (ArrayBuffer.isView(source)) return Module.copy(source, options);
   if (types.isAnyArrayBuffer(source)) return Module.copy(new Uint8Array(source), options);
   if (source instanceof OwnedBytes) return Module.wrap(source, options);
-  if (source instanceof Module) return new Module(borrow(source, Module, "the module").retain() as never);
+  if (source instanceof Module) return source.clone();
   if (!isCompiled(source))
     throw invalidArgument("the module", "a path, a file's URL, bytes or a compiler's output", source);
   const bytes = source.map();

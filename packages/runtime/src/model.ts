@@ -13,8 +13,13 @@ export type AnyFunctions = Record<string, (...args: (Value | boolean)[]) => Tens
 
 /** In order, or by the names that the module gives them. */
 export type ArgumentsOf<F> = F extends (...args: infer Listed) => unknown
-  ? Readonly<Listed> | Readonly<Record<string, Listed[number]>>
+  ? Readonly<Listed> | Readonly<F extends { named: infer Named } ? Named : Record<string, Listed[number]>>
   : never;
+
+/** What follows a function's name in a call. Only a function that needs no arguments can go without. */
+export type CallParameters<F> = F extends () => unknown
+  ? [args?: ArgumentsOf<F>, options?: CallOptions]
+  : [args: ArgumentsOf<F>, options?: CallOptions];
 
 export type ResultOf<F> = F extends (...args: never[]) => infer Result ? Result : never;
 
@@ -38,12 +43,12 @@ export class Model<Functions = AnyFunctions> extends Handle<Instance> {
    */
   call<Name extends keyof Functions & string>(
     name: Name,
-    args?: ArgumentsOf<Functions[Name]>,
-    options?: CallOptions,
-  ): Promise<ResultOf<Functions[Name]>> {
+    ...rest: CallParameters<Functions[Name]>
+  ): Promise<ResultOf<Functions[Name]>>;
+  call(name: string, args?: unknown, options?: CallOptions): Promise<unknown> {
     try {
       const limits = limitsOf(options);
-      return this.target.call(name, args ?? NO_ARGUMENTS, limits) as Promise<ResultOf<Functions[Name]>>;
+      return this.target.call(name, args ?? NO_ARGUMENTS, limits);
     } catch (error) {
       return Promise.reject(error);
     }
@@ -52,11 +57,11 @@ export class Model<Functions = AnyFunctions> extends Handle<Instance> {
   /** As `call`, but it blocks this thread, which then also runs kernels. */
   callSync<Name extends keyof Functions & string>(
     name: Name,
-    args?: ArgumentsOf<Functions[Name]>,
-    options?: CallOptions,
-  ): ResultOf<Functions[Name]> {
+    ...rest: CallParameters<Functions[Name]>
+  ): ResultOf<Functions[Name]>;
+  callSync(name: string, args?: unknown, options?: CallOptions): unknown {
     const limits = limitsOf(options);
-    return this.target.callSync(name, args ?? NO_ARGUMENTS, limits) as ResultOf<Functions[Name]>;
+    return this.target.callSync(name, args ?? NO_ARGUMENTS, limits);
   }
 
   /** Gives the model the state that it had after loading, once earlier calls have ended. */

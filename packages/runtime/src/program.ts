@@ -6,6 +6,7 @@ import { type HalDevice, halModuleOver } from "@rt/hal/internal";
 import type { LoadProgress, Parameters } from "@rt/io";
 import { Context, type ContextOptions, type HostModule, type Module } from "@rt/vm";
 import type { VmContext } from "@rt/vm/internal";
+import { explainNeeds } from "./needs.ts";
 
 export interface ProgramOptions {
   /** Called as parameters reach their devices. */
@@ -79,7 +80,7 @@ export class Program {
 
   /** A module says which device or executable it lacks, but not what it was offered. */
   private explain(error: RtError): RtError {
-    if (!/^HAL device `/.test(error.message)) return error;
+    if (!/^HAL device `/.test(error.message)) return explainNeeds(error, this.main, this.devices);
     const offered = this.devices.map(
       ({ driver }) => `${driver.info.uri} (runs ${driver.executableFormats.join(", ")})`,
     );

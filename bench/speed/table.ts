@@ -1,0 +1,56 @@
+// The comparison with IREE, as rows of a Markdown table.
+import { compare, type Effort, type Figure, type Tools, type Workload } from "./measure.ts";
+
+export interface Runtimes {
+  readonly rt: Tools;
+  readonly iree: Tools;
+}
+
+const IREE_TUNING = ["--device_allocator=caching", "--task_worker_spin_us=100"];
+
+export const HEADER =
+  "| Work | Device | rt | IREE | IREE's flags | Time, rt / IREE | CPU time, rt / IREE |\n|---|---|---|---|---|---|---|";
+
+export function formatFigure({ median, least, most }: Figure): string {
+  const [scale, unit] = median >= 1000 ? [1000, "ms"] : [1, "us"];
+  const [a, b, c] = [median, least, most].map((value) => Number((value / scale).toPrecision(3)));
+  return `${a} ${unit} (${b} to ${c})`;
+}
+
+/** IREE gets the better of its defaults and its tuning. */
+export function comparisonRow(
+  name: string,
+  device: string,
+  workload: Workload,
+  runtimes: Runtimes,
+  effort: Effort,
+): string {
+  const flags = [`--device=${device}`];
+  const contenders = [
+    { tools: runtimes.rt, flags },
+    { tools: runtimes.iree, flags },
+    { tools: runtimes.iree, flags: [...flags, ...IREE_TUNING] },
+  ];
+  const [rt, plain, tuned] = compare(contenders, workload, effort);
+  const iree = tuned.wall.median < plain.wall.median ? tuned : plain;
+  const ratios = [rt.wall.median / iree.wall.median, rt.cpu.median / iree.cpu.median].map((ratio) => ratio.toFixed(2));
+  const cells = [
+    name,
+    device,
+    formatFigure(rt.wall),
+    formatFigure(iree.wall),
+    iree === tuned ? "tuned" : "default",
+    ...ratios,
+  ];
+  return `| ${cells.join(" | ")} |`;
+}
+
+export function scalingLine(workload: Workload, tools: Tools, effort: Effort): string {
+  const contenders = [1, 2].map((count) => ({
+    tools,
+    flags: ["--device=local-task", `--task_topology_group_count=${count}`],
+  }));
+  const [one, two] = compare(contenders, workload, effort).map(({ wall }) => wall);
+  const gain = (one.median / two.median).toFixed(2);
+  return `${formatFigure(one)} on one thread, ${formatFigure(two)} on two: ${gain} times as fast`;
+}
