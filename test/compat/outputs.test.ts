@@ -94,7 +94,43 @@ it("an inline program checks its arguments", async () => {
   await expect(model.call("main", [a, a])).rejects.toThrow(/expected .*3x2xf32.* but got .*2x3xf32/);
 });
 
-it("a module for another CPU says what it needs, what rt has and what to do", async () => {
-  const failure = await load(await compileFixture(SOURCE, ARM)).catch((error: unknown) => error);
-  expect(String(failure)).toMatch(/embedded-elf-arm_64[^]*embedded-elf-x86_64[^]*compile/i);
+describe("a module that cannot run here says what it needs, what rt has and what to do", () => {
+  async function failureOf(path: string): Promise<string> {
+    try {
+      using model = await load(path);
+      using a = left();
+      using b = right();
+      ((await model.call("main", [a, b])) as Tensor).dispose();
+      return "it ran";
+    } catch (error) {
+      return String(error);
+    }
+  }
+
+  it.each([[[]], [[INLINE_DYNAMIC]]])("for another architecture, with the flags %j", async (flags) => {
+    const failure = await failureOf(await compileFixture(SOURCE, [...ARM, ...flags]));
+    expect(failure).toMatch(/embedded-elf-arm_64[^]*embedded-elf-x86_64[^]*compile/);
+  });
+
+  // Only AMD's processors from before Zen 2 run these instructions.
+  const runsFma4 = /\bfma4\b|^cpu family\s*: 23$/m.test(readFileSync("/proc/cpuinfo", "latin1"));
+
+  it.skipIf(runsFma4)("for a CPU feature", async () => {
+    const flags = [LOCAL, backEnd("llvm-cpu"), "--iree-llvmcpu-target-cpu=bdver1"];
+    const failure = await failureOf(await compileFixture(SOURCE, flags));
+    expect(failure).toMatch(/this x86_64 CPU has sse3.*target-cpu=host.*compiled for bdver1 with fma4/);
+  });
+
+  it("for a later version of hal", async () => {
+    const text = `vm.module @later {
+      vm.import private @hal.devices.count() -> i32 attributes {minimum_version = 8 : i32}
+      vm.export @main
+      vm.func @main() -> i32 {
+        %count = vm.call @hal.devices.count() : () -> i32
+        vm.return %count : i32
+      }
+    }`;
+    const failure = await failureOf(await compileFixture({ text }, ["--compile-mode=vm"]));
+    expect(failure).toMatch(/needs version 8 of the module "hal".* version 7.*upgrade/);
+  });
 });

@@ -4,30 +4,39 @@ import type { HalDevice } from "@rt/hal/internal";
 import type { Module } from "@rt/vm";
 import { inspectModule } from "@rt/vm/internal";
 
-const LONGEST_MESSAGE = 1 << 16;
+const LONGEST_TARGET = 1 << 13;
+const LONGEST_FORMAT = 64;
 
-function matchesIn(module: Module, pattern: RegExp): string[] {
-  const texts = inspectModule(module).rodata.map(({ embedded }) =>
-    embedded && embedded.length <= LONGEST_MESSAGE ? Buffer.from(embedded).toString("latin1") : "",
-  );
-  return [...new Set(texts.flatMap((text) => Array.from(text.matchAll(pattern), (match) => match[1])))];
+/** The compiler writes each whole target into the message for a missing device. */
+function cpuTargetsOf(module: Module): { cpu: string; features: string[] }[] {
+  const { buffer, byteOffset, length } = inspectModule(module).flatbuffer;
+  const bytes = Buffer.from(buffer, byteOffset, length);
+  const targets = [];
+  for (let at = bytes.indexOf('cpu = "'); at >= 0; at = bytes.indexOf('cpu = "', at + 1)) {
+    const match = /^cpu = "([\w.-]*)", cpu_features = "([\w.,+-]*)"/.exec(
+      bytes.toString("latin1", at, at + LONGEST_TARGET),
+    );
+    if (match) targets.push({ cpu: match[1], features: match[2].match(/(?<=\+)[\w.-]+/g) ?? [] });
+  }
+  return targets;
 }
 
-/** The compiler writes its whole target into the message for a missing device. */
 function explainFeatures(error: RtError, module: Module, devices: readonly HalDevice[]): RtError {
-  const listed = matchesIn(module, /\bcpu_features = "([^"]*)"/g).flatMap((list) => list.split(","));
-  const enabled = new Set(listed.filter((item) => item.startsWith("+")).map((item) => item.slice(1)));
-  const lacking = [...enabled].filter((name) => devices.some((device) => device.query("hal.cpu", name) === 0));
-  if (lacking.length === 0) return error;
-  const cpus = matchesIn(module, /\bcpu = "([^"]+)"/g).join(" and ") || "a CPU";
-  return error.withContext(`the module was compiled for ${cpus} with ${lacking.join(", ")}, which this CPU lacks`);
+  for (const { cpu, features } of cpuTargetsOf(module)) {
+    const lacking = features.filter((name) => devices.some((device) => device.query("hal.cpu", name) === 0));
+    if (lacking.length === 0) continue;
+    return error.withContext(`it was compiled for ${cpu || "a CPU"} with ${lacking.join(", ")}, which this CPU lacks`);
+  }
+  return error;
 }
 
-function explainFormats(error: RtError, module: Module, [device]: readonly HalDevice[]): RtError {
-  const formats = matchesIn(module, /^((?:embedded|system|static|vmvx)-[\w-]+)$/g).join(", ");
+function explainFormats(error: RtError, module: Module, [{ driver }]: readonly HalDevice[]): RtError {
+  const formats = inspectModule(module)
+    .rodata.map(({ embedded }) => String.fromCharCode(...(embedded?.subarray(0, LONGEST_FORMAT) ?? [])))
+    .filter((text) => /^(embedded|system|vmvx)-[\w-]+$/.test(text));
   return error.withContext(
-    `it has kernels in the format ${formats || "of another machine"}, but ${device.driver.info.uri} runs ` +
-      `${device.driver.executableFormats.join(", ")}; compile it for this machine`,
+    `it has kernels in the format ${formats.join(", ") || "of another machine"}, but ${driver.info.uri} runs ` +
+      `${driver.executableFormats.join(", ")}; compile it for this machine`,
   );
 }
 
