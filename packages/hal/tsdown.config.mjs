@@ -1,7 +1,12 @@
 import { packageBuild } from "../../tools/tsdown.base.mjs";
 
-export default packageBuild({
-  index: "src/index.ts",
-  internal: "src/internal.ts",
-  conformance: "src/conformance/index.ts",
-});
+/** The suite is built apart, on the built main entry, so that applications load none of it. */
+const useBuiltEntry = {
+  name: "use-built-entry",
+  resolveId: { order: "pre", handler: (id) => (id === "../index.ts" ? { id: "./index.cjs", external: true } : null) },
+};
+
+export default [
+  packageBuild(["src/index.ts", "src/internal.ts"]),
+  packageBuild({ conformance: "src/conformance/index.ts" }, { plugins: [useBuiltEntry] }),
+];
