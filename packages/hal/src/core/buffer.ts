@@ -20,7 +20,7 @@ export class HalBuffer extends NativeObject {
   readonly offset: number;
   readonly byteLength: number;
   /** The rest is kept on the root. With no device, the memory is the host's own. */
-  private owner: HalDevice | undefined;
+  private owner: HalDevice | undefined = undefined;
   private immutable = false;
   /** Whether a queued deallocation frees it. That ends when a caller gets hold of it. */
   transient: boolean = false;

@@ -11,7 +11,7 @@ import { queuesChanged } from "./progress.ts";
 export class HalSemaphore extends NativeObject {
   /** The least that it is known to have reached. */
   private value: number;
-  private failure: RtError | undefined;
+  private failure: RtError | undefined = undefined;
 
   constructor(value: number) {
     super(undefined);
