@@ -39,7 +39,7 @@ export function* load(
       const { parameter, parameterOffset, bufferOffset, length } = span;
       if (mayMap && isMappable(span)) {
         const offset = parameter.entry.offset + parameterOffset;
-        keep(HalBuffer.wrap(state.mappingOf(parameter.file), offset, length, true));
+        keep(HalBuffer.wrap(state.mappingOf(parameter.file), offset, length));
         state.meter?.count(parameter, length);
       } else {
         const size = bufferOffset + length;
