@@ -14,7 +14,13 @@ export const KERNEL_SOURCE: string = `
 
 hal.executable.source public @conformance {
   hal.executable.export public @scale_add ordinal(0) layout(#binary)
+      count(%device: !hal.device, %x: index, %y: index, %z: index) -> (index, index, index) {
+    hal.return %x, %y, %z : index, index, index
+  }
   hal.executable.export public @write_ids ordinal(1) layout(#unary)
+      count(%device: !hal.device, %x: index, %y: index, %z: index) -> (index, index, index) {
+    hal.return %x, %y, %z : index, index, index
+  }
   builtin.module {
     func.func @scale_add() {
       %factor = hal.interface.constant.load layout(#binary) ordinal(0) : i32
