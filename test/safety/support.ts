@@ -1,0 +1,46 @@
+import { execFile } from "node:child_process";
+import { mkdtempSync, rmSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { writeParameters } from "@rt/io";
+import { afterAll } from "vitest";
+import { compileFixture, CPU_FLAGS } from "../support/toolchain.ts";
+
+export const scratch = mkdtempSync(join(tmpdir(), "rt-safety-"));
+afterAll(() => rmSync(scratch, { recursive: true, force: true }));
+
+/** Element `i` of the parameter is `i`. */
+export function writeWeights(name: string) {
+  const path = join(scratch, name);
+  const bytes = new Uint8Array(Int32Array.from({ length: 16384 }, (_, index) => index).buffer);
+  writeParameters(path, [{ name: "bias", dtype: "i32", shape: [16384], bytes }]);
+  return path;
+}
+
+const model = (name: string, flags = CPU_FLAGS) =>
+  compileFixture(join(import.meta.dirname, `models/${name}.mlir`), flags);
+
+export const files = {
+  plain: await model("plain"),
+  stateful: await model("stateful"),
+  fenced: await model("fenced", [...CPU_FLAGS, "--iree-execution-model=async-external"]),
+  weighted: await model("weighted"),
+  farewell: await model("farewell", ["--compile-mode=vm"]),
+  weights: writeWeights("weights.irpa"),
+};
+
+/**
+ * Runs programs/NAME.mjs in a process of its own, so that a crash or a hang is a result. With RT_NATIVE_VARIANT set,
+ * it inherits the sanitizer.
+ */
+export function runProgram(name: string, args: (string | number)[] = [], seconds = 110) {
+  const command = ["--expose-gc", join(import.meta.dirname, `programs/${name}.mjs`), ...args.map(String)];
+  const options = { env: { ...process.env, RT_TEST_FILES: JSON.stringify(files) }, timeout: seconds * 1000 };
+  return new Promise<{ status: unknown; stdout: string; stderr: string }>((resolve) => {
+    execFile(process.execPath, command, { ...options, killSignal: "SIGKILL" }, (error, stdout, stderr) =>
+      resolve({ status: error ? (error.signal ?? error.code) : 0, stdout: stdout.trim(), stderr }),
+    );
+  });
+}
+
+export const passed = (stdout: string) => ({ status: 0, stdout, stderr: "" });
