@@ -3,7 +3,7 @@
 "use strict";
 const { join } = require("node:path");
 
-const program = join(__dirname, "..", "dist", "cli.cjs");
+const program = join(__dirname, "..", "dist", "main.cjs");
 if (require("node:fs").existsSync(program)) {
   require(program);
 } else {

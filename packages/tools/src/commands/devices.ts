@@ -3,7 +3,7 @@ import { formatHelp } from "../flags/help.ts";
 import { parseFlags } from "../flags/parse.ts";
 import { DRIVER_FLAGS } from "../flags/tables.ts";
 import { deviceOptions } from "../session/devices.ts";
-import { deviceDetails, surveyDevices } from "../session/listings.ts";
+import { deviceDetails, surveyDevices } from "../listings.ts";
 import { print } from "../terminal.ts";
 import { formatTable } from "../text.ts";
 

@@ -22,15 +22,17 @@ const FLAGS = {
   function: { type: "string", help: "Disassembles only the function with this name or number." },
   bytecode_offsets: { type: "boolean", help: "Shows each instruction's offset, as backtraces give it." },
   pretty: { type: "boolean", help: "Indents the JSON." },
+  typescript: { type: "boolean", help: "Writes TypeScript types for the module's functions instead." },
   verify_checksums: MODULE_FLAGS.verify_checksums,
 } as const satisfies FlagSpecs;
 
 async function render(module: Module, flags: FlagValues<typeof FLAGS>): Promise<string | Uint8Array> {
+  if (flags.typescript) return (await import("../dump/typescript.ts")).generateTypeScript(module);
   const code = (): string =>
     disassemble(module, { function: flags.function || undefined, offsets: flags.bytecode_offsets });
   if (flags.output === "disassembly") return code();
   const { flatbuffer, flatbufferSize } = inspectModule(module);
-  if (flags.output === "flatbuffer-binary") return flatbuffer;
+  if (flags.output === "flatbuffer-binary") return Buffer.concat([flatbuffer], flatbufferSize);
   const tree = decodeModule(flatbuffer);
   if (flags.output === "flatbuffer-json") return flags.pretty ? `${formatTree(tree, "\n")}\n` : formatTree(tree);
   const metadata = formatMetadata(tree, flatbufferSize);

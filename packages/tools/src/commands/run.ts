@@ -1,3 +1,5 @@
+import { writeWhole } from "@rt/base/internal";
+import { saveCodeCache } from "../code-cache.ts";
 import { formatHelp } from "../flags/help.ts";
 import { FOREIGN_FLAGS } from "../flags/foreign.ts";
 import { parseFlags } from "../flags/parse.ts";
@@ -5,7 +7,7 @@ import type { FlagSpecs } from "../flags/spec.ts";
 import { INPUT_FLAGS, RESULT_FLAGS } from "../flags/tables.ts";
 import { processResults } from "../run/results.ts";
 import { findEntry } from "../session/functions.ts";
-import { SESSION_FLAGS, withSession } from "../session/session.ts";
+import { SESSION_FLAGS, wantsListing, withSession } from "../session/session.ts";
 import { readResults } from "../session/transfer.ts";
 import { print } from "../terminal.ts";
 
@@ -27,7 +29,7 @@ export async function main(args: readonly string[]): Promise<number> {
     return 0;
   }
   const flags = parsed.values;
-  return withSession(parsed, async (session) => {
+  const exitCode = await withSession(parsed, async (session) => {
     const entry = findEntry(session.main, flags.function);
     const model = await session.load();
     const inputs = session.makeInputs(entry, flags.input);
@@ -35,4 +37,6 @@ export async function main(args: readonly string[]): Promise<number> {
     const returned = await session.profile(() => session.invoke(entry, () => model.callSync(entry.name, inputs)));
     return processResults(readResults(session.own(returned), entry.results), entry.results, flags);
   });
+  if (exitCode === 0 && !wantsListing(parsed)) saveCodeCache(writeWhole);
+  return exitCode;
 }

@@ -4,7 +4,7 @@ import { withContext } from "../failure.ts";
 import { readWhole, saveFile } from "../files.ts";
 import type { FlagValues } from "../flags/spec.ts";
 import type { RESULT_FLAGS } from "../flags/tables.ts";
-import { loadIo } from "../lazy-io.ts";
+import { loadIo } from "../lazy.ts";
 import { print, printError } from "../terminal.ts";
 import { plural, unquote } from "../text.ts";
 import { compareValues, type Tolerance } from "../values/compare.ts";

@@ -10,7 +10,7 @@ import { saveFile } from "../files.ts";
 import type { ParsedFlags } from "../flags/parse.ts";
 import type { FlagValues } from "../flags/spec.ts";
 import { DEVICE_FLAGS, DRIVER_FLAGS, MODULE_FLAGS } from "../flags/tables.ts";
-import { loadIo } from "../lazy-io.ts";
+import { loadCompilerBridge, loadIo } from "../lazy.ts";
 import { groupByScope } from "../run/parameter-flags.ts";
 import { note, printError } from "../terminal.ts";
 import { plural } from "../text.ts";
@@ -151,9 +151,13 @@ export class Session {
   private async compile(
     path: string,
   ): Promise<{ path: string; parameters?: Readonly<Record<string, readonly string[]>> }> {
-    const { compile } = await import("@rt/compiler-bridge");
+    const { compile } = loadCompilerBridge();
     return this.own(await compile(path, { device: this.devices, onWarning: note }));
   }
+}
+
+export function wantsListing({ values }: ParsedFlags<OwnFlags>): boolean {
+  return values.list_drivers || values.list_devices !== undefined || values.dump_devices !== undefined;
 }
 
 /** Opens what the flags name, does `work` and releases it all. A flag that asks for a list of devices gets only that. */
@@ -161,8 +165,8 @@ export async function withSession(
   parsed: ParsedFlags<OwnFlags>,
   work: (session: Session) => Promise<number>,
 ): Promise<number> {
-  if (["list_drivers", "list_devices", "dump_devices"].some((name) => parsed.given.has(name))) {
-    return (await import("./listings.ts")).printListing(parsed.values, deviceOptions(parsed));
+  if (wantsListing(parsed)) {
+    return (await import("../listings.ts")).printListing(parsed.values, deviceOptions(parsed));
   }
   const session = new Session(parsed);
   try {

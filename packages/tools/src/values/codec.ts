@@ -60,13 +60,13 @@ function floatCodec(format: FloatFormat | undefined, bits: number): ElementCodec
     if (!format) return data.getFloat64(index * 8, true);
     return bits === 32 ? data.getFloat32(index * 4, true) : decodeFloat(format, readBits(data, index, bits));
   };
-  const nanHasSign = !format || format.specials === "ieee" || format.specials === "finite";
   return {
     expects: "a number",
     read,
     format(data, index) {
       const value = read(data, index);
-      const isNegativeNan = Number.isNaN(value) && nanHasSign && data.getInt8(((index + 1) * bits) / 8 - 1) < 0;
+      // IREE's tools show the sign of a NaN only for the types that C has.
+      const isNegativeNan = Number.isNaN(value) && bits >= 32 && data.getInt8(((index + 1) * bits) / 8 - 1) < 0;
       return isNegativeNan ? "-NAN" : formatGeneral(value).toUpperCase();
     },
     parse(token, data, index) {

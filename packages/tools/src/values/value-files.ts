@@ -3,7 +3,7 @@ import { describeContent } from "@rt/base/internal";
 import { elementCount } from "@rt/hal/internal";
 import { withContext } from "../failure.ts";
 import { readWhole } from "../files.ts";
-import { loadIo } from "../lazy-io.ts";
+import { loadIo } from "../lazy.ts";
 import { note } from "../terminal.ts";
 import { plural } from "../text.ts";
 import { typeNamed } from "./codec.ts";

@@ -1,0 +1,10 @@
+// Packages that most runs do without. `require` spares them the start-up of Node's loader of ES modules.
+import { createRequire } from "node:module";
+
+export function loadIo(): typeof import("@rt/io") {
+  return createRequire(import.meta.filename)("@rt/io");
+}
+
+export function loadCompilerBridge(): typeof import("@rt/compiler-bridge") {
+  return createRequire(import.meta.filename)("@rt/compiler-bridge");
+}

@@ -1,0 +1,4 @@
+import { useCodeCache } from "./code-cache.ts";
+
+useCodeCache();
+void import("./cli.ts");
