@@ -7,12 +7,13 @@ import { load, type Model, type Tensor, tensor } from "@rt/runtime";
 import { beforeAll, describe, expect, it } from "vitest";
 import { compileFixture } from "../support/toolchain.ts";
 
+const SOURCE = join(import.meta.dirname, "modules/work.mlir");
+const LOCAL = "--iree-hal-target-device=local";
 const ENDLESS = -1;
 let path: string;
 
 beforeAll(async () => {
-  const flags = ["--iree-hal-target-device=local", "--iree-hal-local-target-device-backends=vmvx"];
-  path = await compileFixture(join(import.meta.dirname, "modules/work.mlir"), flags);
+  path = await compileFixture(SOURCE, [LOCAL, "--iree-hal-local-target-device-backends=vmvx"]);
 });
 
 function stateAfter(steps: number): number {
@@ -77,6 +78,13 @@ it("an endless dispatch on one device does not hold up another device", async ()
   expect(await spin(other, [5])).toEqual([stateAfter(5)]);
   controller.abort();
   expect(await endless).toMatchObject({ code: "CANCELLED" });
+});
+
+it("an endless inline-static kernel, which runs on the calling thread, lets timers fire and can be aborted", async () => {
+  const backEnd = "--iree-hal-local-target-device-backends=vmvx-inline";
+  using model = await load(await compileFixture(SOURCE, [LOCAL, backEnd, "--iree-execution-model=inline-static"]));
+  await expect(spin(model, [ENDLESS], AbortSignal.timeout(20))).rejects.toMatchObject({ code: "DEADLINE_EXCEEDED" });
+  expect(await spin(model, [5])).toEqual([stateAfter(5)]);
 });
 
 describe("a process of its own", () => {

@@ -1,6 +1,5 @@
 // The `hal_inline` module: buffers and views for programs that work on their memory themselves, with no queues.
 import { RtError } from "@rt/base";
-import { checkRange } from "@rt/base/internal";
 import {
   asBuffer,
   asBytes,
@@ -43,10 +42,7 @@ export const inlineFunctions: readonly HalFunction[] = [
     "irII_rr",
     ({ devices }, _f, alignment: number, source: R, offset: I64, length: I64) => {
       checkAlignment(alignment);
-      const { bytes } = asBytes(source);
-      const [start, count] = [asSize(offset), asSize(length)];
-      checkRange("the !vm.buffer", start, count, bytes.byteLength);
-      return withStorage(HalBuffer.copyOf(devices[0], bytes.subarray(start, start + count)));
+      return withStorage(HalBuffer.copyOf(devices[0], asBytes(source).window(asSize(offset), asSize(length))));
     },
   ),
   define("buffer.wrap", "rII_r", (_s, _f, ref: R, offset: I64, length: I64) => {

@@ -20,7 +20,7 @@ class BoundBuffers {
 
   of(source: VmBuffer): HalBuffer {
     if (source instanceof Storage) return source.buffer;
-    const buffer = this.buffers.get(source) ?? hostBufferOf(source, 0, source.bytes.byteLength);
+    const buffer = this.buffers.get(source) ?? hostBufferOf(source, 0, source.byteLength);
     this.buffers.set(source, buffer);
     return buffer;
   }
