@@ -1,5 +1,5 @@
 import { describe, expect, test } from "vitest";
-import { runProcess } from "../gpu/hip-support/process.ts";
+import { runProcess } from "../support/run-process.ts";
 import { expectEveryRankRight, hasMpirun, mpirun, rankScript } from "./mpirun.ts";
 
 test("one process with no launcher is a group of one, and loads no MPI", async () => {

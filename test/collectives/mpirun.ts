@@ -1,7 +1,7 @@
 import { spawnSync } from "node:child_process";
 import { join } from "node:path";
 import { expect } from "vitest";
-import { type Outcome, runProcess, type RunOptions } from "../gpu/hip-support/process.ts";
+import { type Outcome, runProcess, type RunOptions } from "../support/run-process.ts";
 
 export const hasMpirun: boolean = spawnSync("mpirun", ["--version"]).status === 0;
 

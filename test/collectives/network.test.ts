@@ -4,7 +4,7 @@ import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
-import { runProcess } from "../gpu/hip-support/process.ts";
+import { runProcess } from "../support/run-process.ts";
 import { expectEveryRankRight, hasMpirun, LOCAL_JOB, rankScript } from "./mpirun.ts";
 
 const MACHINES = [1, 2].map((number) => ({ name: `rt-${process.pid}-${number}`, address: `192.0.2.${number}` }));

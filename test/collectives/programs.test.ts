@@ -1,7 +1,7 @@
 import { readdirSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
-import { ROOT, RT, runProcess } from "../gpu/hip-support/process.ts";
+import { ROOT, RT, runProcess } from "../support/run-process.ts";
 import { compileFixture } from "../support/toolchain.ts";
 import { hasMpirun, mpirun, rankScript } from "./mpirun.ts";
 

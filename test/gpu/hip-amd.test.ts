@@ -2,7 +2,7 @@
 import { existsSync, readFileSync } from "node:fs";
 import { delimiter, join } from "node:path";
 import { describe, expect, test } from "vitest";
-import { ROOT, RT, runProcess } from "./hip-support/process.ts";
+import { ROOT, RT, runProcess } from "../support/run-process.ts";
 
 /** Folders that each hold a `hip` folder of headers. */
 const HEADER_FOLDERS =

@@ -1,7 +1,7 @@
 import { join } from "node:path";
 import { beforeAll, expect, test } from "vitest";
 import { compileForHip, TP8_MLP } from "../gpu/hip-support/cases.ts";
-import { ROOT } from "../gpu/hip-support/process.ts";
+import { ROOT } from "../support/run-process.ts";
 import { runOnStandin, type StandinOutcome } from "../gpu/hip-support/standin.ts";
 import { buildStandin, compileNative } from "./build.ts";
 

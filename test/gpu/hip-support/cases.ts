@@ -1,7 +1,7 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { compileFixture } from "../../support/toolchain.ts";
-import { ROOT } from "./process.ts";
+import { ROOT } from "../../support/run-process.ts";
 
 export interface HipCase {
   readonly name: string;

@@ -8,9 +8,10 @@ const { values, positionals } = parseArgs({ allowPositionals: true, strict: fals
 const before = memoryStatistics();
 
 export const args = positionals;
+export const options = values;
 
 export function openHip(index) {
-  return openDevice(`hip://${index}`, values);
+  return openDevice(`hip://${index}`, options);
 }
 
 export function openEight() {

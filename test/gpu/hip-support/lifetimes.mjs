@@ -28,15 +28,12 @@ async function reach(timeline, value) {
 
 /** Copies binding 0 to binding 1 by way of binding 2, in enough steps to be worth a graph. */
 function recordRelay(device) {
-  const [source, target, scratch] = [0, 1, 2].map((index) => (offset = 0, length = BYTES) => ({
-    index,
-    offset,
-    length,
-  }));
-  const commands = device.createCommandBuffer().fill(scratch(), 0).barrier();
-  for (let offset = 0; offset < BYTES; offset += BYTES / 4)
-    commands.copy(source(offset, BYTES / 4), scratch(offset, BYTES / 4));
-  return commands.barrier().copy(scratch(), target()).finalize();
+  const commands = device.createCommandBuffer().copy({ index: 0, length: BYTES }, { index: 2, length: BYTES });
+  commands.fill({ index: 1, length: BYTES }, -1).barrier();
+  for (let offset = 0, length = BYTES / 4; offset < BYTES; offset += length) {
+    commands.copy({ index: 2, offset, length }, { index: 1, offset, length });
+  }
+  return commands.finalize();
 }
 
 /** One command buffer on each device hands a value round all of them, with new buffers each time. */

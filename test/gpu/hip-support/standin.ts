@@ -5,7 +5,7 @@ import { join } from "node:path";
 import { expect } from "vitest";
 import { buildStandin, type Variant } from "../../hip-standin/build.ts";
 import { readStandinLog, type StandinLog } from "../../hip-standin/log.ts";
-import { type Outcome, runProcess, type RunOptions } from "./process.ts";
+import { type Outcome, runProcess, type RunOptions } from "../../support/run-process.ts";
 
 export interface StandinOutcome extends Outcome {
   readonly log: StandinLog;
@@ -13,8 +13,13 @@ export interface StandinOutcome extends Outcome {
 
 export interface StandinOptions extends RunOptions {
   /** Uses the sanitized builds of the stand-in and of every addon. */
-  readonly variant?: Variant;
+  readonly variant?: Variant | "plain";
 }
+
+/** RT_TEST_SANITIZERS=1 adds the sanitized builds. test/hip-standin/README.md says how to make them. */
+export const VARIANTS: readonly (Variant | "plain")[] = process.env.RT_TEST_SANITIZERS
+  ? ["plain", "asan", "tsan"]
+  : ["plain"];
 
 /** Node is not built with a sanitizer, so the sanitizer's library has to come first. */
 function sanitizerSettings(variant: Variant): Record<string, string> {
@@ -29,7 +34,7 @@ function sanitizerSettings(variant: Variant): Record<string, string> {
 
 /** Runs a command that takes `--hip_dylib_path`. */
 export async function runOnStandin(command: readonly string[], options: StandinOptions = {}): Promise<StandinOutcome> {
-  const { variant } = options;
+  const variant = options.variant === "plain" ? undefined : options.variant;
   const library = await buildStandin(variant);
   const folder = mkdtempSync(join(tmpdir(), "rt-standin-"));
   const path = join(folder, "log");

@@ -17,7 +17,7 @@ export interface Outcome {
   readonly output: string;
 }
 
-export const ROOT: string = join(import.meta.dirname, "../../..");
+export const ROOT: string = join(import.meta.dirname, "../..");
 export const RT: string = join(ROOT, "node_modules/.bin/rt");
 
 /** Rejects only where the process hangs or cannot start. */
