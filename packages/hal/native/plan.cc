@@ -14,12 +14,17 @@ constexpr uint32_t kMostTablePlaces = 1 << 20;
 // Marks a place in the table until the number of the plan's own buffers is known.
 constexpr uint32_t kInTable = 1u << 31;
 constexpr size_t kRangeWords = 4;
+constexpr size_t kMostReserved = 1 << 16;
+// Most plans fit in this many of each thing, and so allocate each list once.
+constexpr size_t kFew = 8;
 
 class Decoder {
  public:
   Decoder(Plan& plan, BlockReader& reader) : plan_(plan), reader_(reader) {}
 
   Status Run() {
+    plan_.commands.reserve(std::min<size_t>(reader_.Word(), kMostReserved));
+    plan_.ranges.reserve(std::min<size_t>(reader_.Word(), kMostReserved));
     for (uint32_t type; (type = reader_.Word()) != kEndOfCommands;) {
       rt_command command{};
       command.first_binding = plan_.ranges.size();
@@ -93,6 +98,7 @@ class Decoder {
         return Fail(RT_OUT_OF_RANGE, "a binding table has at most %u places, but a command names number %" PRIu64,
                     kMostTablePlaces, place);
       }
+      plan_.table_needs.reserve(kFew);
       if (place >= plan_.table_needs.size()) plan_.table_needs.resize(place + 1, kWhole);
       uint64_t& needs = plan_.table_needs[place];
       needs = std::max(needs == kWhole ? 0 : needs, range.offset + (range.length == kWhole ? 0 : range.length));
@@ -106,7 +112,7 @@ class Decoder {
 
   // Fills in what had to wait for the lists to stop growing, and checks the commands that use no table.
   Status Link() {
-    std::vector<Range> sources;
+    thread_local std::vector<Range> sources;
     plan_.ListOwnSources(&sources);
     const uint32_t* constants = plan_.constants.data();
     auto update = plan_.updates.begin();
@@ -129,6 +135,7 @@ class Decoder {
       }
       if (!HasRangeRules(command)) continue;
       if (uses_table) {
+        plan_.table_commands.reserve(kFew);
         plan_.table_commands.push_back(&command - plan_.commands.data());
       } else {
         RT_TRY(CheckRanges(command, ranges, sources));

@@ -47,7 +47,7 @@ interface HalAddon {
   exportNames(): string[];
   /** channel -> rank, count */
   describeChannel(): void;
-  /** out, device, is reusable, commands as `HalCommandBuffer` writes them */
+  /** out, device, is reusable, counts of commands and ranges, commands as `HalCommandBuffer` writes them */
   createPlan(): void;
 
   /** out, value */

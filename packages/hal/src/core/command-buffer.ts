@@ -11,9 +11,12 @@ import { NativeObject } from "./native-object.ts";
 
 /** `rt_command_type` of rt/driver.h, and the word that ends the list. */
 const Command = { barrier: 0, fill: 1, update: 2, copy: 3, dispatch: 4, collective: 5, end: 6 } as const;
-const HEADER_WORDS = 3;
+const HEADER_WORDS = 5;
+/** Up to here, copying the words into the block costs less than handing their array to native code. */
+const MOST_COPIED_WORDS = 512;
 const MOST_SPARE_WORDS = 1 << 20;
 const NO_WORDS = new Float64Array(0);
+const NOTHING: never[] = [];
 let spareWords: Float64Array | undefined;
 
 /**
@@ -28,11 +31,14 @@ export class HalCommandBuffer extends NativeObject {
   /** Where the last command starts, and how many ranges it still lacks. */
   private commandStart = HEADER_WORDS;
   private missingRanges = 0;
+  /** At least as many as were recorded, so that native code can make room once. */
+  private commandCount = 0;
+  private rangeCount = 0;
   /** What the words name, until the plan holds it. */
-  private readonly held = new Set<Shared>();
+  private held: Shared[] = [];
   /** The words that name buffers. A buffer's slot changes when it moves, so they are filled last. */
-  private readonly bufferWords: number[] = [];
-  private readonly buffers: HalBuffer[] = [];
+  private bufferWords: number[] = [];
+  private buffers: HalBuffer[] = [];
 
   constructor(device: HalDevice, reusable: boolean) {
     super(undefined);
@@ -133,9 +139,11 @@ export class HalCommandBuffer extends NativeObject {
     words[0] = slot.id;
     words[1] = this.device.id;
     words[2] = this.reusable ? 1 : 0;
-    this.bufferWords.forEach((at, index) => (words[at] = this.buffers[index].id));
-    if (this.size < 64) {
-      for (let at = 0; at <= this.size; at++) block[at] = words[at];
+    words[3] = this.commandCount;
+    words[4] = this.rangeCount;
+    for (let index = 0; index < this.buffers.length; index++) words[this.bufferWords[index]] = this.buffers[index].id;
+    if (this.size < MOST_COPIED_WORDS) {
+      block.set(words.subarray(0, this.size + 1));
       addon.createPlan();
     } else {
       withBlock(words, addon.createPlan);
@@ -155,6 +163,8 @@ export class HalCommandBuffer extends NativeObject {
     if (this.missingRanges > 0) this.dropLastCommand();
     this.commandStart = this.size;
     this.missingRanges = ranges;
+    this.commandCount++;
+    this.rangeCount += ranges;
     const needed = this.size + 1 + operands + 4 * ranges;
     if (needed > this.words.length) {
       const larger = new Float64Array(2 * needed);
@@ -187,17 +197,17 @@ export class HalCommandBuffer extends NativeObject {
   }
 
   private hold<T extends Shared>(object: T): T {
-    if (!this.held.has(object)) this.held.add(object.retain());
+    this.held.push(object.retain());
     return object;
   }
 
   private endRecording(): void {
-    if (this.words !== NO_WORDS && this.words.length <= MOST_SPARE_WORDS) spareWords = this.words;
+    if (this.words === NO_WORDS) return;
+    if (this.words.length <= MOST_SPARE_WORDS) spareWords = this.words;
     this.words = NO_WORDS;
     for (const object of this.held) object.release();
-    this.held.clear();
-    this.buffers.length = 0;
-    this.bufferWords.length = 0;
+    this.held = this.buffers = NOTHING;
+    this.bufferWords = NOTHING;
   }
 
   protected override destroy(): void {
