@@ -7,8 +7,7 @@ describe.each(["local-task", "local-sync"])("each failed allocation on %s", (dev
   });
 });
 
-// Sanitizers hold freed memory back on purpose.
-describe.skipIf(process.env.RT_NATIVE_VARIANT)("memory is flat over a million", () => {
+describe("memory is flat over a million", () => {
   test.each([
     ["calls whose results are disposed", "disposed"],
     ["calls whose results are forgotten, in a loop that never yields", "forgotten"],

@@ -4,6 +4,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { writeParameters } from "@rt/io";
 import { afterAll } from "vitest";
+import { sanitizerSettings, type Variant } from "../support/sanitizers.ts";
 import { compileFixture, CPU_FLAGS } from "../support/toolchain.ts";
 
 export const scratch = mkdtempSync(join(tmpdir(), "rt-safety-"));
@@ -29,13 +30,13 @@ export const files = {
   weights: writeWeights("weights.irpa"),
 };
 
-/**
- * Runs programs/NAME.mjs in a process of its own, so that a crash or a hang is a result. With RT_NATIVE_VARIANT set,
- * it inherits the sanitizer.
- */
-export function runProgram(name: string, args: (string | number)[] = [], seconds = 110) {
+/** Runs programs/NAME.mjs in a process of its own, so that a crash or a hang is a result. */
+export function runProgram(name: string, args: (string | number)[] = [], seconds = 110, variant: Variant = "plain") {
   const command = ["--expose-gc", join(import.meta.dirname, `programs/${name}.mjs`), ...args.map(String)];
-  const options = { env: { ...process.env, RT_TEST_FILES: JSON.stringify(files) }, timeout: seconds * 1000 };
+  const options = {
+    env: { ...process.env, ...sanitizerSettings(variant), RT_TEST_FILES: JSON.stringify(files) },
+    timeout: seconds * 1000,
+  };
   return new Promise<{ status: unknown; stdout: string; stderr: string }>((resolve) => {
     execFile(process.execPath, command, { ...options, killSignal: "SIGKILL" }, (error, stdout, stderr) =>
       resolve({ status: error ? (error.signal ?? error.code) : 0, stdout: stdout.trim(), stderr }),

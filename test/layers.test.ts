@@ -1,0 +1,37 @@
+import { readdirSync, readFileSync } from "node:fs";
+import { join } from "node:path";
+import { expect, test } from "vitest";
+
+const PACKAGES = join(import.meta.dirname, "../packages");
+const GPU = ["base", "hal", "gpu-core"];
+const MAY_USE = {
+  base: [],
+  vm: ["base"],
+  hal: ["base", "vm"],
+  "driver-cpu": ["base", "vm", "hal"],
+  "gpu-core": ["base", "hal"],
+  "driver-cuda": GPU,
+  "driver-hip": GPU,
+  io: ["base", "vm", "hal"],
+  "compiler-bridge": ["base"],
+  runtime: ["base", "vm", "hal", "io", "driver-cpu", "driver-cuda", "driver-hip"],
+  tools: ["base", "vm", "hal", "io", "driver-cpu", "driver-cuda", "driver-hip", "compiler-bridge", "runtime"],
+};
+
+test.each(readdirSync(PACKAGES))("%s imports only the layers below it, and declares them", (name) => {
+  const source = join(PACKAGES, name, "src");
+  const manifest = JSON.parse(readFileSync(join(PACKAGES, name, "package.json"), "utf8"));
+  const declared = Object.keys({ ...manifest.dependencies, ...manifest.peerDependencies, ...manifest.devDependencies });
+  const layers = declared.filter((each) => each.startsWith("@rt/")).map((each) => each.slice("@rt/".length));
+  expect(MAY_USE[name]).toEqual(expect.arrayContaining(layers));
+
+  for (const file of readdirSync(source, { recursive: true }).filter((each) => each.endsWith(".ts"))) {
+    const text = readFileSync(join(source, file), "utf8");
+    for (const [, specifier] of text.matchAll(
+      /^(?:import|export|\}|\s+.*(?:require|import)\()[^"`'\n]*"((?:@rt\/|\.)[^"]*)"/gm,
+    )) {
+      if (specifier.startsWith("@rt/")) expect([name, ...layers], file).toContain(specifier.split("/")[1]);
+      else expect(join(source, file, "..", specifier), file).toContain(join(PACKAGES, name));
+    }
+  }
+});

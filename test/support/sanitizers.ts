@@ -1,0 +1,18 @@
+import { execFileSync } from "node:child_process";
+
+export type Variant = "plain" | "asan" | "tsan";
+
+/** With RT_TEST_SANITIZERS=1, tests also run the addons that `tools/build-sanitized` makes. */
+export const VARIANTS: readonly Variant[] = process.env.RT_TEST_SANITIZERS ? ["plain", "asan", "tsan"] : ["plain"];
+
+/** The environment of a Node that loads a variant. Node is not built with a sanitizer, so its library has to come first. */
+export function sanitizerSettings(variant: Variant): Record<string, string> {
+  if (variant === "plain") return {};
+  return {
+    RT_NATIVE_VARIANT: variant,
+    LD_PRELOAD: execFileSync("c++", [`-print-file-name=lib${variant}.so`], { encoding: "utf8" }).trim(),
+    // Node frees little at exit. rt's own statistics find the leaks that matter.
+    ASAN_OPTIONS: "detect_leaks=0",
+    TSAN_OPTIONS: "ignore_noninstrumented_modules=1",
+  };
+}
