@@ -29,8 +29,9 @@ uint64_t SmallBlockSize(uint64_t size) {
   return RoundUp(needed, std::max(kAlignment, std::bit_floor(needed) / 4));
 }
 
-// A kernel's last vector load may pass the end of its buffer, which must not fault.
-uint64_t WithSlack(uint64_t size) { return RoundUp(size, PageSize()) + PageSize(); }
+// Kernels read a little past either end of a buffer and discard what they get, as a last vector load or a padded
+// sample does. A page on each side keeps that from faulting.
+uint64_t WithSlack(uint64_t size) { return RoundUp(size, PageSize()) + 2 * PageSize(); }
 
 uint8_t* MapBlock(uint64_t size) {
   const uint64_t mapped_size = WithSlack(size);
@@ -40,13 +41,13 @@ uint8_t* MapBlock(uint64_t size) {
     ReleaseAddresses(block, mapped_size);
     return nullptr;
   }
-  Poison(block + size, mapped_size - size);
-  return block;
+  Poison(block + PageSize() + size, mapped_size - PageSize() - size);
+  return block + PageSize();
 }
 
 void UnmapBlock(uint8_t* block, uint64_t size) {
-  Unpoison(block + size, WithSlack(size) - size);
-  ReleaseAddresses(block, WithSlack(size));
+  Unpoison(block + size, WithSlack(size) - PageSize() - size);
+  ReleaseAddresses(block - PageSize(), WithSlack(size));
 }
 
 class Slabs {
