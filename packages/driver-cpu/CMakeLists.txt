@@ -5,6 +5,7 @@ include(${RT_PACKAGES}/base/cmake/rt-addon.cmake)
 rt_add_addon(rt_cpu
   native/addon.cc
   native/device.cc
+  native/imports/script_plugin.cc
   native/loader/elf_file.cc
   native/loader/kernel_executable.cc
   native/loader/plugin.cc

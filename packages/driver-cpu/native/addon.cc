@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "call.h"
+#include "imports/script_plugin.h"
 #include "loader/kernel_executable.h"
 #include "platform/processor.h"
 #include "vmvx/binding.h"
@@ -70,6 +71,7 @@ void Export(napi_env env, napi_value exports, rt_base* base) {
   Define<OpenDevice>(env, exports, base, "openDevice");
   Define<AddLibraryPlugin>(env, exports, base, "addLibraryPlugin");
   Define<LoadKernels>(env, exports, base, "loadKernels");
+  RegisterScriptPlugins(env, exports, base);
   vmvx::Register(env, exports, base);
 }
 

@@ -10,6 +10,14 @@ export interface CpuAddon {
   openDevice(slot: number, threads: number, spinNanoseconds: number, keepsDenormals: boolean): void;
   /** With a `systemPath`, the system's loader opens that file, whose contents are `bytes`. */
   addLibraryPlugin(device: number, bytes: Uint8Array, systemPath: string | undefined): void;
+  /**
+   * On a worker thread: takes the calls of imports, whose names each end with a NUL. `answer` returns the reason for a
+   * failure. Returns the number that `addScriptPlugin` takes.
+   */
+  serveImports(names: string, answer: (index: number, parameters: number) => string | undefined): number;
+  /** During `answer`: the kernel's memory from an address to the end of its buffer. It is detached afterwards. */
+  viewKernelMemory(address: number): ArrayBuffer;
+  addScriptPlugin(device: number, server: number): void;
   loadKernels(slot: number, device: number, bytes: Uint8Array, constants: Uint32Array, isSystemLibrary: boolean): void;
 }
 

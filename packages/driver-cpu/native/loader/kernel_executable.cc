@@ -111,6 +111,7 @@ Status KernelExecutable::ReadExports(const abi::Library<Version>& library) {
 }
 
 Status KernelExecutable::BindImports(const char* const* names, uint32_t count) {
+  if (count == 0) return nullptr;
   if (!image_->HasArray(names, count)) return Damaged("its table of imports lies outside it");
   for (uint32_t i = 0; i < count; i++) {
     if (!image_->HasString(names[i])) return Damaged("an import's name lies outside it");
@@ -119,7 +120,6 @@ Status KernelExecutable::BindImports(const char* const* names, uint32_t count) {
   import_contexts_.resize(count);
   environment.imports = imports_.data();
   environment.import_contexts = import_contexts_.data();
-  if (count == 0) return nullptr;
 
   const auto& plugins = static_cast<Device*>(device)->plugins;
   for (auto plugin = plugins.rbegin(); plugin != plugins.rend(); ++plugin) {

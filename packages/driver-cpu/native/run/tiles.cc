@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "imports/kernel_call.h"
 #include "platform/processor.h"
 #include "platform/threads.h"
 #include "run/faults.h"
@@ -117,6 +118,7 @@ bool TileRunner::RunWorkgroups(const Task& task, uint64_t first, uint64_t end, v
   const auto& dispatch = task.command->dispatch;
   const KernelExecutable& executable = KernelsOf(*task.command);
   const Kernel& kernel = executable.kernels[dispatch.ordinal];
+  const abi::Environment& environment = executable.environment;
   __atomic_store_n(kernel_name_, kernel.name, __ATOMIC_RELAXED);
 
   void* pointers[UINT8_MAX];
@@ -149,10 +151,15 @@ bool TileRunner::RunWorkgroups(const Task& task, uint64_t first, uint64_t end, v
     group.y = row % state.count_y;
     group.z = row / state.count_y;
   }
+  if (environment.imports) [[unlikely]] {
+    kernel_call.dispatch = &state;
+    kernel_call.stack_end = local_memory ? static_cast<uint8_t*>(local_memory) + kernel.local_memory_size
+                                         : reinterpret_cast<const uint8_t*>(&state);
+  }
 
   for (uint64_t left = end - first; left > 0; left--) {
     if (!MayGoOn()) return false;
-    if (const int result = kernel.function(&executable.environment, &state, &group)) [[unlikely]] {
+    if (const int result = kernel.function(&environment, &state, &group)) [[unlikely]] {
       kernel_result_ = result;
       return StopFor(Stop::kKernelFailed);
     }
@@ -188,6 +195,9 @@ Status TileRunner::Explain() const {
   if (stop_ == Stop::kCancelled) return Cancelled();
   if (stop_ == Stop::kDeadline) return PastDeadline();
   if (stop_ == Stop::kKernelFailed) {
+    if (const std::string reason = std::exchange(kernel_call.failure, {}); !reason.empty()) {
+      return Fail(RT_ABORTED, "kernel %s failed, as its import %s", NameOf(*command_), reason.c_str());
+    }
     return Fail(RT_ABORTED, "kernel %s, or a function that it imports, reported failure %d", NameOf(*command_),
                 kernel_result_);
   }
