@@ -54,5 +54,7 @@ export function finishUnwinding(thrown: unknown): RtError {
   if (!(thrown instanceof Unwinding)) return causeOf(thrown);
   const error = causeOf(thrown.thrown);
   const frames = thrown.frames.map((frame) => describeFrame(...frame));
-  return error.withBacktrace([...error.backtrace, ...hostFrames(...thrown.frames[0]), ...frames]);
+  return error.withBacktrace(
+    [...error.backtrace, ...hostFrames(...thrown.frames[0]), ...frames].slice(0, LIMITS.backtraceFrames),
+  );
 }

@@ -52,6 +52,11 @@ export class Module extends Handle<Program> {
     this.dependencies = [...definition.dependencies];
   }
 
+  /** Another reference to the same module, with a `dispose()` of its own. */
+  clone(): Module {
+    return new Module(this.target.retain());
+  }
+
   /** Uses `bytes` with no copy, and makes its own reference to them. */
   static wrap(bytes: OwnedBytes, options?: ModuleOptions): Module {
     return Module.load(borrow<NativeBytes>(bytes, OwnedBytes, "bytes").retain(), options);

@@ -9,8 +9,9 @@ export function roundAway(value: number): number {
   return value < 0 ? -Math.round(-value) : Math.round(value);
 }
 
+/** As in IREE, -0.5 gives +0. */
 export function roundEven(value: number): number {
-  return Math.abs(value % 1) === 0.5 ? 2 * Math.round(value / 2) : Math.round(value);
+  return Math.abs(value % 1) === 0.5 ? 2 * Math.round(value / 2) + 0 : Math.round(value);
 }
 
 export function roundToLong(value: number): number {
