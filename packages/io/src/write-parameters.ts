@@ -1,7 +1,7 @@
 import { ftruncateSync } from "node:fs";
 import { extname } from "node:path";
 import { RtError } from "@rt/base";
-import { checkSize, invalidArgument, toRtError, writeWhole } from "@rt/base/internal";
+import { checkSize, invalidArgument, toRtError } from "@rt/base/internal";
 import { elementCount } from "@rt/hal/internal";
 import { toPath, withFile, writeBytes } from "./byte-source.ts";
 import {
@@ -21,6 +21,7 @@ import { layOutIrpa } from "./formats/irpa.ts";
 import { readIndex } from "./formats/read-index.ts";
 import { layOutSafetensors, METADATA_KEY } from "./formats/safetensors.ts";
 import { checkLimit, LIMITS } from "./limits.ts";
+import { replaceFile } from "./replace-file.ts";
 
 const PIECE_BYTES = 1 << 23;
 
@@ -131,7 +132,7 @@ export function writeParameters(
   const checked = parameters.map(checkParameter);
   checkNames(checked, format);
   const { header, offsets, size } = layOut(checked, format, options);
-  writeWhole(target, (descriptor) => {
+  replaceFile(target, (descriptor) => {
     ftruncateSync(descriptor, size);
     writeBytes(descriptor, header, 0);
     offsets.forEach((offset, index) => {

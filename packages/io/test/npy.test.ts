@@ -1,4 +1,5 @@
-import { readdirSync, readFileSync, writeFileSync } from "node:fs";
+import { execFileSync } from "node:child_process";
+import { readdirSync, readFileSync, statSync, symlinkSync, writeFileSync } from "node:fs";
 import { pathToFileURL } from "node:url";
 import { describe, expect, test } from "vitest";
 import { decodeNpy, encodeNpy, type HostArray, readNpy, writeNpy } from "../src/npy/npy.ts";
@@ -111,6 +112,15 @@ describe("writing", () => {
     expect(readNpy(url)).toEqual([pair, pair, pair]);
     writeNpy(url, pair);
     expect(readNpy(url)).toEqual([pair]);
+  });
+
+  test("keeps a file's mode and a link to it, and never replaces a pipe", () => {
+    writeFileSync(pathOf("private.npy"), "", { mode: 0o600 });
+    symlinkSync(pathOf("private.npy"), pathOf("link.npy"));
+    writeNpy(pathOf("link.npy"), pair);
+    expect([readNpy(pathOf("private.npy")), statSync(pathOf("private.npy")).mode & 0o777]).toEqual([[pair], 0o600]);
+    execFileSync("mkfifo", [pathOf("pipe.npy")]);
+    expect(failureOf(() => writeNpy(pathOf("pipe.npy"), pair))).toMatch(/it is a pipe or a device/);
   });
 
   test("leaves a file as it was when it fails", () => {

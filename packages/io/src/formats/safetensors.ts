@@ -52,7 +52,7 @@ export function parseJson(text: string, what: string): unknown {
   try {
     return JSON.parse(text);
   } catch (error) {
-    throw damaged(`${what} is not valid JSON (${(error as Error).message.slice(0, 200)})`);
+    throw damaged(`${what} is not valid JSON (${(error as Error).message.slice(0, 200).replace(/\s+/g, " ")})`);
   }
 }
 

@@ -1,6 +1,6 @@
 import { existsSync } from "node:fs";
 import { RtError } from "@rt/base";
-import { checkSize, invalidArgument, writeWhole } from "@rt/base/internal";
+import { checkSize, invalidArgument } from "@rt/base/internal";
 import { elementCount } from "@rt/hal/internal";
 import {
   type ByteSource,
@@ -16,6 +16,7 @@ import {
 } from "../byte-source.ts";
 import { elementBits } from "../element-bits.ts";
 import { checkLimit, LIMITS } from "../limits.ts";
+import { replaceFile } from "../replace-file.ts";
 import { encodeNpyHeader, NPY_MAGIC, type NpyHeader, readNpyHeader } from "./header.ts";
 import { packBits, swapBytes, toRowMajor, unpackBits } from "./layout.ts";
 
@@ -120,7 +121,7 @@ export function writeNpy(
 ): void {
   const target = toPath(path);
   const parts = encodeParts(arrays);
-  writeWhole(target, (descriptor) => {
+  replaceFile(target, (descriptor) => {
     if (options.append && existsSync(target)) withFile(target, (source) => copyArrays(source, descriptor));
     for (const part of parts) writeBytes(descriptor, part, null);
   });
