@@ -50,7 +50,8 @@ void Job::Serve() {
   const Status start_failure = Start();
   Lock lock(mutex_);
   if (start_failure) RecordFailure(start_failure, false);
-  phase_ = Phase::kJoined;
+  // The process may have begun to exit already.
+  if (phase_ == Phase::kJoining) phase_ = Phase::kJoined;
   changed_.notify_all();
   for (Clock::time_point busy_since = Clock::now(); phase_ == Phase::kJoined && failure_code_ == RT_OK;) {
     if (detached_.empty()) {
@@ -89,17 +90,21 @@ void Job::OnExit(int exit_code, void*) {
   for (const auto limit = Clock::now() + 5 * kFailureNoticeTime; !lock.try_lock(); std::this_thread::yield()) {
     if (Clock::now() > limit) return;
   }
-  if (job.phase_ != Phase::kJoined || job.failure_code_ != RT_OK) return;
   if (exit_code != 0) {
-    job.RecordFailure(Fail(RT_ABORTED, "it exited with code %d", exit_code), true);
-  } else if (job.waiting_threads_ > 0) {
-    job.RecordFailure(Fail(RT_ABORTED, "it exited during a collective"), true);
-  } else {
+    job.RecordFailure(Fail(RT_ABORTED, "it exited with code %d", exit_code), job.phase_ == Phase::kJoined);
+    return;
+  }
+  if (job.waiting_threads_ > 0) job.RecordFailure(Fail(RT_ABORTED, "it exited during a collective"), true);
+  if (job.failure_code_ == RT_OK) {
     job.phase_ = Phase::kLeaving;
     job.changed_.notify_all();
     job.changed_.wait(lock, [&] { return job.phase_ == Phase::kLeft; });
-    if (job.failure_code_ != RT_OK) fprintf(stderr, "rt: rank %d: %s\n", job.rank_, job.failure_message_.c_str());
   }
+  if (job.failure_code_ == RT_OK) return;
+  // Not every launcher takes a rank that did not finalize for a failure.
+  fprintf(stderr, "rt: the job failed for rank %d: %s\n", job.rank_, job.failure_message_.c_str());
+  fflush(nullptr);
+  _Exit(1);
 }
 
 Status Job::Leave(Lock& lock) {

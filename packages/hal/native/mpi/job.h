@@ -1,8 +1,8 @@
 // This process as one rank of an MPI job. There is one for all worker threads, and it is never destroyed.
 //
 // It uses only MPI's messages between two ranks, and polls them. MPI's own collectives cannot be cancelled, and cannot
-// tell a slow rank from one that has exited. The first failure is final: the other ranks are told, and MPI is never
-// called again, so the launcher sees a rank that did not finalize and fails the job.
+// tell a slow rank from one that has exited. The first failure is final: the other ranks are told, MPI is never
+// called again, and the process exits with an error.
 #pragma once
 
 #include <chrono>
