@@ -1,6 +1,8 @@
 export interface Declaration {
   readonly argumentNames: readonly string[];
   readonly resultNames: readonly string[];
+  /** For each result that is a tensor of unsigned integers, its element type. */
+  readonly unsignedResults: readonly (string | undefined)[];
 }
 
 /** Drops the `{...}` attributes, which may hold anything. */
@@ -21,5 +23,6 @@ function namesIn(list: string): string[] {
 /** The names in an `iree.abi.declaration`, as in `sync func @main(%ids: tensor<?xi64>) -> (%logits: tensor<?xf32>)`. */
 export function parseDeclaration(text: string | undefined): Declaration {
   const [argumentList, resultList = ""] = withoutAttributes(text ?? "").split(") -> ");
-  return { argumentNames: namesIn(argumentList), resultNames: namesIn(resultList) };
+  const unsignedResults = resultList.split(", %").map((result) => /: tensor<(?:[\d?]+x)*(ui\d+)>/.exec(result)?.[1]);
+  return { argumentNames: namesIn(argumentList), resultNames: namesIn(resultList), unsignedResults };
 }

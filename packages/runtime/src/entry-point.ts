@@ -14,6 +14,7 @@ export class EntryPoint {
   private readonly ownCount: number;
   private readonly argumentNames: readonly string[];
   private readonly resultNames: readonly string[];
+  private readonly unsignedResults: readonly (string | undefined)[];
   /** How messages call each argument. */
   private readonly labels: readonly string[];
 
@@ -24,9 +25,10 @@ export class EntryPoint {
     const isAsynchronous = attributes["iree.abi.model"] === "coarse-fences" || name.endsWith("$async");
     this.takesFences = isAsynchronous && target.argumentTypes.endsWith("rr");
     this.ownCount = target.argumentTypes.length - (this.takesFences ? 2 : 0);
-    const { argumentNames, resultNames } = parseDeclaration(attributes["iree.abi.declaration"]);
+    const { argumentNames, resultNames, unsignedResults } = parseDeclaration(attributes["iree.abi.declaration"]);
     this.argumentNames = argumentNames.length === this.ownCount ? argumentNames : [];
     this.resultNames = resultNames.length === target.resultTypes.length ? resultNames : [];
+    this.unsignedResults = this.resultNames.length > 0 ? unsignedResults : [];
     this.labels = Array.from(target.argumentTypes, (_, index) => {
       const known = this.argumentNames[index];
       return `argument ${index}${known ? ` (${known})` : ""} of ${name}`;
@@ -90,9 +92,10 @@ export class EntryPoint {
 
   private give(results: readonly VmValue[]): unknown {
     const types = this.function.resultTypes;
-    if (results.length <= 1) return results.length === 0 ? undefined : fromVm(results[0], types[0]);
+    if (results.length <= 1)
+      return results.length === 0 ? undefined : fromVm(results[0], types[0], this.unsignedResults[0]);
     return asResults(
-      results.map((result, index) => fromVm(result, types[index])),
+      results.map((result, index) => fromVm(result, types[index], this.unsignedResults[index])),
       this.resultNames,
     );
   }

@@ -1,6 +1,6 @@
 // What crosses between a caller and a compiled function.
 import { borrow, invalidArgument } from "@rt/base/internal";
-import { HalBufferView } from "@rt/hal/internal";
+import { elementTypeNamed, HalBufferView } from "@rt/hal/internal";
 import { Ref, VmObject, type VmValue } from "@rt/vm/internal";
 import { Tensor } from "./tensor.ts";
 
@@ -38,9 +38,17 @@ export function releaseAll(values: readonly VmValue[]): void {
   }
 }
 
-/** Takes over the reference. */
-export function fromVm(value: VmValue, type: string): Value {
-  if (value instanceof HalBufferView) return new Tensor(value);
+/** The compiler's ONNX path returns unsigned elements as signless ones, which would read as negative. Takes over `view`. */
+function asUnsigned(view: HalBufferView, unsigned: string): HalBufferView {
+  if (`u${view.type.name}` !== unsigned) return view;
+  const retyped = new HalBufferView(view.buffer, view.shape, elementTypeNamed(unsigned), view.encoding);
+  view.release();
+  return retyped;
+}
+
+/** Takes over the reference. `unsigned` is the element type that the module declares, where that is unsigned. */
+export function fromVm(value: VmValue, type: string, unsigned?: string): Value {
+  if (value instanceof HalBufferView) return new Tensor(unsigned ? asUnsigned(value, unsigned) : value);
   if (value instanceof VmObject) return value.toHandle();
   return type === "I" ? BigInt(value as number) : value;
 }
