@@ -1,0 +1,113 @@
+import { findElementType, isInteger } from "@rt/hal/internal";
+import type { FunctionInfo, Module } from "@rt/vm";
+
+/** An argument or a result. A module may keep neither its name nor its MLIR type. */
+interface Port {
+  /** Its letter in the calling convention. */
+  readonly kind: string;
+  readonly name?: string;
+  readonly type?: string;
+}
+
+type Direction = "argument" | "result";
+
+const RESERVED = new Set(
+  (
+    "arguments await break case catch class const continue debugger default delete do else enum eval export extends " +
+    "false finally for function if implements import in instanceof interface let new null package private protected " +
+    "public return static super switch this throw true try typeof var void while with yield"
+  ).split(" "),
+);
+
+const isIdentifier = (name: string): boolean => /^[A-Za-z_$][\w$]*$/.test(name) && !RESERVED.has(name);
+const propertyKey = (name: string): string => (isIdentifier(name) ? name : JSON.stringify(name));
+
+/** Splits `sync func @main(%x: tensor<4xf32> {attributes}) -> (%y: i32)` into its two lists. */
+function declaredLists(declaration: string): string[] {
+  let text = declaration.replace(/"(?:[^"\\]|\\.)*"/g, "");
+  for (let before = ""; before !== text;) [before, text] = [text, text.replace(/ ?\{[^{}]*\}/g, "")];
+  return /\((.*)\) -> \((.*)\)$/s.exec(text)?.slice(1) ?? [];
+}
+
+/** A declaration is only text, so it counts only where it matches the calling convention. */
+function portsOf(kinds: string, list: string = ""): Port[] {
+  const declared = Array.from(list.matchAll(/%(.*?): (.*?)(?=, %|$)/gs), ([, name, type]) => ({ name, type }));
+  return Array.from(kinds, (kind, index) => ({ kind, ...(declared.length === kinds.length ? declared[index] : {}) }));
+}
+
+function tensorType(element: string, direction: Direction): string {
+  const type = findElementType(element);
+  if (!type) return "Tensor";
+  // A function takes integers of its width whatever their signedness.
+  const takesAnySign = direction === "argument" && isInteger(type) && type.kind !== "boolean";
+  const names = takesAnySign ? ["i", "si", "ui"].map((prefix) => prefix + type.bits) : [element];
+  return `Tensor<${names.map((name) => `"${name}"`).join(" | ")}>`;
+}
+
+function typeOf({ kind, type }: Port, direction: Direction): string {
+  if (kind === "I") return direction === "result" ? "bigint" : "number | bigint";
+  if (kind !== "r") return direction === "argument" && type === "i1" ? "number | boolean" : "number";
+  const element = /^tensor<(?:[\d?*]+x)*(complex<\w+>|\w+)/.exec(type ?? "")?.[1];
+  if (element) return tensorType(element, direction);
+  // With no declaration, a result is taken for a tensor, as it is for a model that has no types at all.
+  return type === "!hal.buffer_view" || (!type && direction === "result")
+    ? "Tensor"
+    : "Exclude<Value, number | bigint>";
+}
+
+function namedProperty(ports: readonly Port[], direction: Direction): string | undefined {
+  const names = new Set(ports.map(({ name }) => name));
+  if (ports.length === 0 || names.has(undefined) || names.size < ports.length) return undefined;
+  const fields = ports.map((port) => `${propertyKey(port.name ?? "")}: ${typeOf(port, direction)}`);
+  return `readonly named: { ${fields.join("; ")} }`;
+}
+
+function parameterList(ports: readonly Port[]): string {
+  const labels = ports.map(({ name = "" }, index) => (isIdentifier(name) ? name : `argument${index}`));
+  const unique = new Set(labels).size === labels.length;
+  return ports
+    .map((port, index) => `${unique ? labels[index] : `argument${index}`}: ${typeOf(port, "argument")}`)
+    .join(", ");
+}
+
+function resultType(ports: readonly Port[]): string {
+  const types = ports.map((port) => typeOf(port, "result"));
+  if (types.length <= 1) return types[0] ?? "undefined";
+  const named = namedProperty(ports, "result");
+  return `Results<[${types.join(", ")}]>${named ? ` & { ${named} }` : ""}`;
+}
+
+function describeFunction({ name, signature, attributes }: FunctionInfo): string[] {
+  const declaration = attributes["iree.abi.declaration"];
+  const [argumentKinds, resultKinds] = signature.replaceAll("v", "").split("_");
+  // `call` supplies the two fences of an asynchronous function.
+  const isAsynchronous = attributes["iree.abi.model"] === "coarse-fences" || name.endsWith("$async");
+  const [argumentList, resultList] = declaredLists(declaration ?? "");
+  const inputs = portsOf(isAsynchronous ? argumentKinds.replace(/rr$/, "") : argumentKinds, argumentList);
+  const named = namedProperty(inputs, "argument");
+  return [
+    ...(declaration ? [`  /** \`${declaration.replace(/\s+/g, " ").replaceAll("*/", "* /")}\` */`] : []),
+    `  ${propertyKey(name)}: {`,
+    `    (${parameterList(inputs)}): ${resultType(portsOf(resultKinds, resultList))};`,
+    ...(named ? [`    ${named};`] : []),
+    "  };",
+  ];
+}
+
+/** The text of a TypeScript file whose `Functions` goes to `load<Functions>(...)`. */
+export function generateTypeScript(module: Module): string {
+  const members = module.exports
+    .filter(({ name }) => name !== "__init" && name !== "__deinit")
+    .flatMap(describeFunction);
+  const code = members.filter((line) => !line.startsWith("  /**")).join("\n");
+  const imports = ["Results", "Tensor", "Value"].filter((name) => new RegExp(`\\b${name}\\b`).test(code));
+  const lines = [
+    '// Written by "rt dump --typescript". Use it as in: await load<Functions>("model.vmfb")',
+    ...(imports.length > 0 ? [`import type { ${imports.join(", ")} } from "@rt/runtime";`] : []),
+    "",
+    "export interface Functions {",
+    ...members,
+    "}",
+  ];
+  return `${lines.join("\n")}\n`;
+}
