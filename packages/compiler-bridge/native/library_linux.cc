@@ -15,15 +15,18 @@ Api api;
 const std::string* loaded_path = nullptr;
 
 // LLVM takes over SIGINT, SIGTERM, SIGSEGV and more when it first opens a file to write, and never again. So open one
-// now, and put back the handlers of Node and of the kernel guard.
+// now, and put back this thread's signal stack and the handlers of Node and of the kernel guard.
 void KeepSignalHandlers() {
   std::array<struct sigaction, 32> before{};
   for (size_t number = 1; number < before.size(); number++) sigaction(number, nullptr, &before[number]);
+  stack_t signal_stack{};
+  sigaltstack(nullptr, &signal_stack);
   ApiOutput* output = nullptr;
   const int file = open("/dev/null", O_WRONLY | O_CLOEXEC);
   if (file < 0) return;
   api.ErrorDestroy(api.OutputOpenFD(file, &output));
   api.OutputDestroy(output);
+  sigaltstack(&signal_stack, nullptr);
   for (size_t number = 1; number < before.size(); number++) {
     struct sigaction now {};
     sigaction(number, nullptr, &now);

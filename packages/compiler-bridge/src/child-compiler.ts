@@ -20,6 +20,15 @@ function flagFaults(output: string): string[] {
   return output.split("\n").flatMap((line) => pattern.exec(line)?.[1] ?? []);
 }
 
+/** The compiler calls every ONNX operator `torch.operator`, and names the real one only in the line that it quotes. */
+function adviceFor(output: string): string {
+  const operator = /error: failed to legalize operation 'torch\.operator'.*\n.*?torch\.operator "onnx\.([^"]+)"/.exec(
+    output,
+  )?.[1];
+  if (!operator) return "Correct the program or the flags.";
+  return `The compiler does not support the ONNX operator ${operator} as this model uses it. Fixing dynamic dimensions may help.`;
+}
+
 function failure(executable: string, job: CompileJob, { output, signal, exitCode }: Finished): CompileError {
   const command = formatCommand([executable, job.input, ...job.flags, "-o", "/dev/null"]);
   const repeat = `To repeat it, run:\n  ${command}`;
@@ -41,7 +50,7 @@ function failure(executable: string, job: CompileJob, { output, signal, exitCode
     );
   }
   const said = formatErrors(diagnostics) || excerpt(output, 12) || "the compiler wrote no module";
-  const advice = `Correct the program or the flags. To see all that the compiler says, run:\n  ${command}`;
+  const advice = `${adviceFor(output)} To see all that the compiler says, run:\n  ${command}`;
   return new CompileError(
     "INVALID_ARGUMENT",
     `could not compile ${job.label}:\n${said}\n${advice}`,

@@ -15,9 +15,10 @@ const FAST: Attempt = {
   description: "the fast preset",
   flags: [
     "--iree-opt-level=O3",
-    "--iree-opt-data-tiling",
+    "--iree-opt-experimental-early-data-tiling",
     "--iree-global-opt-use-im2col-for-convs",
-    "--iree-llvmcpu-stack-allocation-limit=131072",
+    // Fused kernels keep their tiles on the stack. rt gives a kernel 8 MiB of it.
+    "--iree-llvmcpu-stack-allocation-limit=1048576",
     // O3 would drop the checks of shapes and indices.
     "--iree-opt-strip-assertions=false",
   ],

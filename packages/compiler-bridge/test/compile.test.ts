@@ -157,6 +157,16 @@ test("the fast preset falls back, says so, and remembers it", async () => {
   }
 });
 
+test("an ONNX operator that the compiler lacks is named", async () => {
+  const said = [
+    "m.mlir:3:10: error: failed to legalize operation 'torch.operator' that was explicitly marked illegal",
+    '  %0 = torch.operator "onnx.Det"(%arg0)',
+  ];
+  const { model, write } = withCompiler('cat "$(dirname "$0")/said"; exit 1');
+  write("said", said.join("\n"));
+  await expect(compile(model)).rejects.toThrow(/does not support the ONNX operator Det/);
+});
+
 test("a flag of the caller replaces rt's own", async () => {
   using output = await compile(withCompiler().model, { flags: ["--iree-llvmcpu-target-cpu=generic"] });
   expect(output.flags.filter((flag) => flag.includes("target-cpu"))).toEqual(["--iree-llvmcpu-target-cpu=generic"]);
