@@ -2,7 +2,7 @@ import { packageBuild } from "../../tools/tsdown.base.mjs";
 
 // Each file costs a millisecond of start-up, so what `rt run` needs goes into two.
 const groups = [
-  { name: "common", test: /src\/(flags\/|(failure|files|lazy|terminal|text)\.ts)/, priority: 1 },
+  { name: "common", test: /src\/(flags\/|(failure|files|lazy|stall|terminal|text)\.ts)/, priority: 1 },
   { name: "session", test: /src\/(run\/|session\/|values\/|crash-reporter\.ts)/ },
 ];
 

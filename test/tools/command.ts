@@ -12,8 +12,11 @@ export interface Outcome {
 
 /** Output is read as Latin-1, so that binary output compares byte for byte. */
 export function execute(program: string, args: readonly string[], options: SpawnSyncOptions = {}): Outcome {
+  // Where it is set, Node reads every certificate at each start, which takes longer than the command.
+  const env = { ...process.env, NODE_EXTRA_CA_CERTS: undefined, ...options.env };
   const { status, stdout, stderr, error } = spawnSync(program, args, {
     ...options,
+    env,
     encoding: "latin1",
     maxBuffer: 1 << 28,
   });

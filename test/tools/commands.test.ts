@@ -1,5 +1,5 @@
 // What the commands do beyond IREE's tools.
-import { readFileSync, symlinkSync } from "node:fs";
+import { readdirSync, readFileSync, symlinkSync, writeFileSync } from "node:fs";
 import { beforeAll, describe, expect, test } from "vitest";
 import { scratchFolder } from "../../packages/tools/test/scratch-folder.ts";
 import { peerTool } from "../support/toolchain.ts";
@@ -62,6 +62,22 @@ describe("rt run", () => {
       execute("bash", ["-o", "pipefail", "-c", `${line} | ${reader}`, RT, module]);
     expect(through("(sleep 0.3; wc -w)")).toEqual({ code: 0, stdout: "500004\n", stderr: "" });
     expect(through("head -c 4")).toEqual({ code: 0, stdout: "EXEC", stderr: "" });
+  });
+
+  test("the start-up cache may be stale, cut short or impossible to write", () => {
+    const runWith = (RT_CACHE_DIR: string): string =>
+      execute(RT, ["run", module, ...PRODUCT], { env: { RT_CACHE_DIR } }).stdout;
+    const output = "EXEC @multiply\nresult[0]: hal.buffer_view\n2x2xf32=[2 4][6 8]\n";
+    expect([runWith(file("cache")), runWith(file("not-a-folder", ""))]).toEqual([output, output]);
+    // Later versions of Node keep the cache themselves.
+    if (!process.version.startsWith("v20.")) return;
+    const path = file(`cache/start-up/${readdirSync(file("cache/start-up"))[0]}`);
+    const saved = readFileSync(path, "latin1");
+    expect(saved).toContain("EXEC @");
+    for (const damaged of [saved.replaceAll("EXEC @", "EXIT @"), saved.slice(0, -100)]) {
+      writeFileSync(path, damaged, "latin1");
+      expect(runWith(file("cache"))).toBe(output);
+    }
   });
 
   test("tracing and statistics", () => {

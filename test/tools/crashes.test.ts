@@ -4,6 +4,7 @@ import { readFileSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
 import { expect, test } from "vitest";
 import { scratchFolder } from "../../packages/tools/test/scratch-folder.ts";
+import { compileFixture } from "../support/toolchain.ts";
 import { execute, fixture, RT } from "./command.ts";
 
 const file = scratchFolder();
@@ -34,6 +35,7 @@ test.each([
     expect(stderr).toContain(
       `sent by process ${process.pid}\n  while calling the function module.spin\n  in kernel spin_dispatch_0`,
     );
+    expect(stderr).toMatch(/#\d+ rt::.*\(rt_\w+\.node\+/);
   } finally {
     child.kill("SIGKILL");
   }
@@ -66,5 +68,21 @@ test("a kernel's fault stays an error", async () => {
   const inputs = ["--function=look_up", "--input=4xf32", "--input=1xi64=1125899906842624"];
   const { code, stderr } = execute(RT, ["run", await fixture("functions"), ...inputs]);
   expect(stderr).toMatch(/^OUT_OF_RANGE; .*look_up_dispatch_0/);
+  expect(code).toBe(1);
+});
+
+test("a wait that can never end says where it is, in an initializer too", async () => {
+  const text = `util.initializer {
+    %zero = arith.constant 0 : index
+    %forever = arith.constant -1 : i32
+    %device = hal.devices.get %zero : !hal.device
+    %fence = hal.fence.create device(%device : !hal.device) flags("None") : !hal.fence
+    %status = hal.fence.await until([%fence]) timeout_millis(%forever) flags("None") : i32
+    util.status.check_ok %status, "the wait failed"
+    util.return
+  }
+  func.func @main() { return }`;
+  const { code, stderr } = execute(RT, ["run", await compileFixture({ text })]);
+  expect(stderr).toMatch(/this wait can never end.*\n.* hal.fence.await\n.* module.__init/);
   expect(code).toBe(1);
 });

@@ -3,6 +3,7 @@ import { readFileSync } from "node:fs";
 import { basename, join } from "node:path";
 import { COMMANDS } from "./commands/table.ts";
 import { reportFailure } from "./failure.ts";
+import { watchForStall } from "./stall.ts";
 import { print, printError } from "./terminal.ts";
 import { formatTable, suggestion } from "./text.ts";
 
@@ -43,14 +44,10 @@ function fail(thrown: unknown): never {
   process.exit(1);
 }
 
-let finished = false;
 process.on("uncaughtException", fail);
-// Node would end with code 0 and no word, were a promise left that nothing can settle.
-process.once("beforeExit", () => {
-  if (!finished) fail(new RtError("ABORTED", "the command waits for something that nothing is left to finish"));
-});
+const stopWatching = watchForStall(fail);
 
 dispatch(basename(process.argv[1]), process.argv.slice(2)).then((exitCode) => {
-  finished = true;
+  stopWatching();
   process.exitCode = exitCode;
 }, fail);

@@ -1,4 +1,3 @@
-#include <execinfo.h>
 #include <signal.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
@@ -8,6 +7,7 @@
 #include <cerrno>
 #include <cstring>
 
+#include "backtrace.h"
 #include "crash_reporter.h"
 #include "symbols.h"
 
@@ -72,15 +72,6 @@ void PrintCause(const FatalSignal& fatal, const siginfo_t* info) {
   }
 }
 
-const void* InterruptedAddress(const void* context) {
-  const mcontext_t& machine = static_cast<const ucontext_t*>(context)->uc_mcontext;
-#if defined(__x86_64__)
-  return reinterpret_cast<const void*>(machine.gregs[REG_RIP]);
-#else
-  return reinterpret_cast<const void*>(machine.pc);
-#endif
-}
-
 void PrintFrame(int depth, const void* address) {
   Line line;
   AddCodeLocation(line.Add("  #").AddNumber(depth).Add(" "), address);
@@ -92,15 +83,10 @@ void PrintBacktrace(const void* context) {
   prctl(PR_GET_NAME, thread);
   Print(Line().Add("native backtrace of thread ").AddNumber(gettid()).Add(" (").Add(thread).Add("):"));
   // First by itself, as unwinding a damaged stack can fail.
-  const void* interrupted = InterruptedAddress(context);
-  PrintFrame(0, interrupted);
-
-  void* frames[64];
-  const int count = backtrace(frames, std::size(frames));
-  int first = 0;
-  while (first < count && frames[first] != interrupted) first++;
+  PrintFrame(0, InterruptedAddress(context));
+  const Callers callers = FindCallers(context);
   // A return address lies just past its call.
-  for (int index = first + 1; index < count; index++) PrintFrame(index - first, static_cast<char*>(frames[index]) - 1);
+  for (int index = 0; index < callers.count; index++) PrintFrame(index + 1, callers.addresses[index] - 1);
 }
 
 // A handler that cannot recover puts the default action back, so that the signal ends the process.
@@ -147,9 +133,7 @@ void HandleSignal(int number, siginfo_t* info, void* context) {
 void InstallCrashReporter(const rt_process* table) {
   if (process) return;
   process = table;
-  // The first backtrace loads the unwinder, which a signal handler must not do.
-  void* frame;
-  backtrace(&frame, 1);
+  PrepareBacktraces();
 
   stack_t stack;
   if (sigaltstack(nullptr, &stack) == 0 && (stack.ss_flags & SS_DISABLE)) {

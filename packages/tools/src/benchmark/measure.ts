@@ -26,6 +26,8 @@ export type MinimumTime = { readonly seconds: number } | { readonly iterations: 
 /** Only so many steps are timed singly, which keeps the clock's own cost out of short calls. */
 const MOST_SAMPLES = 4096;
 const MOST_ITERATIONS = 1e12;
+/** A first call also translates the function, so it counts only where it is long enough to hide that. */
+const LONG_FIRST_CALL_SECONDS = 5;
 
 export function parseMinimumTime(text: string): MinimumTime {
   if (/^[1-9]\d*x$/.test(text)) return { iterations: parseInt(text) };
@@ -81,8 +83,9 @@ export async function measure(workload: Workload, iterations: number): Promise<M
 
 /** Grows the count of iterations until one run lasts `seconds`, and gives that run. */
 export async function measureFor(workload: Workload, seconds: number): Promise<Measurement> {
-  for (let iterations = 1; ;) {
+  for (let iterations = 1, isFirst = true; ; isFirst = false) {
     const run = await measure(workload, iterations);
+    if (isFirst && run.realSeconds < LONG_FIRST_CALL_SECONDS) continue;
     if (run.realSeconds >= seconds || iterations >= MOST_ITERATIONS) return run;
     const growth = run.realSeconds > seconds / 10 ? (1.4 * seconds) / run.realSeconds : 10;
     iterations = Math.round(Math.max(run.iterations * growth, run.iterations + 1));

@@ -12,6 +12,7 @@ import type { FlagValues } from "../flags/spec.ts";
 import { DEVICE_FLAGS, DRIVER_FLAGS, MODULE_FLAGS } from "../flags/tables.ts";
 import { loadCompilerBridge, loadIo } from "../lazy.ts";
 import { groupByScope } from "../run/parameter-flags.ts";
+import { stalled } from "../stall.ts";
 import { note, printError } from "../terminal.ts";
 import { plural } from "../text.ts";
 import { parseValues } from "../values/parse-value.ts";
@@ -80,13 +81,17 @@ export class Session {
       imports: [...hostModules, ...this.modules.slice(0, -1)],
       trace: this.flags.trace_execution ? (line: string) => printError(`${line}\n`) : undefined,
       traceTensors: printTensorTrace,
+      signal: stalled,
     });
     return this.own(model);
   }
 
   makeInputs(entry: Entry, texts: readonly string[]): CallValue[] {
+    // IREE's tools want nulls for the fences of an `$async` function, which the runtime supplies here.
+    const hasNullFences = entry.isAsync && texts.slice(entry.inputs.length).join() === "(null),(null)";
+    const given = hasNullFences ? texts.slice(0, -2) : texts;
     return withContext(describeEntry("preparing the inputs of", entry), () =>
-      parseValues(texts, entry.inputs, "input").map((value, index) => {
+      parseValues(given, entry.inputs, "input").map((value, index) => {
         return this.own(toArgument(value, entry.inputs[index], this.devices[0]));
       }),
     );
