@@ -1,0 +1,97 @@
+import { existsSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { compile, type CompileOptions } from "@rt/compiler-bridge";
+import { load, tensor } from "@rt/runtime";
+import { beforeAll, describe, expect, test } from "vitest";
+import { compilerPath } from "../support/toolchain.ts";
+import { rt, temporaryFolder } from "./command.ts";
+import { DOUBLE, MISSPELT } from "./programs.ts";
+
+const SINGLE = DOUBLE.replaceAll("f64", "f32");
+
+/** Doubles on one device, and again on another. */
+const ON_TWO_DEVICES = `func.func @main(%x: tensor<2xf32>) -> tensor<2xf32> {
+  %twice = arith.addf %x, %x : tensor<2xf32>
+  %moved = flow.tensor.transfer %twice : tensor<2xf32> to #hal.device.promise<@device_1>
+  %again = arith.addf %moved, %moved : tensor<2xf32>
+  return %again : tensor<2xf32>
+}`;
+
+beforeAll(() => compilerPath());
+
+describe("compile()", () => {
+  test.for<CompileOptions>([{}, { inProcess: true }, { preset: "fast" }])(
+    "keeps f64 exact with %j",
+    async (options) => {
+      const compiled = await compile({ text: DOUBLE }, options);
+      using model = await load(compiled);
+      compiled.dispose();
+      using x = tensor(new Float64Array([0.1, 1e300]));
+      using y = await model.call("main", [x]);
+      expect([await y.read(), compiled.fallbacks]).toEqual([new Float64Array([0.2, 2e300]), []]);
+    },
+  );
+
+  test.for<[CompileOptions["target"], string, number[]]>([
+    ["vmvx", SINGLE, [2, 4]],
+    [["cpu", "cpu"], ON_TWO_DEVICES, [4, 8]],
+  ])("makes a module that runs for %j", async ([target, text, expected]) => {
+    using compiled = await compile({ text }, { target });
+    using model = await load(compiled, { device: [target].flat().map(() => "local-sync") });
+    using x = tensor(new Float32Array([1, 2]));
+    using y = await model.call("main", [x]);
+    expect([...(await y.read())]).toEqual(expected);
+  });
+
+  test.for([
+    ["cuda://0", "sm_90", ".target sm_80"],
+    ["hip://0", "gfx942:sramecc+:xnack-", "-gfx942"],
+  ])("follows the device %s (%s)", async ([uri, architecture, mark]) => {
+    using compiled = await compile({ text: SINGLE }, { device: { info: { uri, architecture } } });
+    expect(readFileSync(compiled.path).includes(mark)).toBe(true);
+  });
+
+  test.for([false, true])("gives the place of a syntax error (in process: %s)", async (inProcess) => {
+    await expect(compile({ text: MISSPELT, name: "mine.mlir" }, { inProcess })).rejects.toMatchObject({
+      name: "CompileError",
+      code: "INVALID_ARGUMENT",
+      message: expect.stringMatching(/mine.mlir:2:3: .*retrun[^]*Correct the program/),
+      diagnostics: [{ severity: "error", file: "mine.mlir", line: 2, column: 3 }],
+    });
+  });
+
+  test("names a bad flag, and the one that was meant", async () => {
+    const compiling = compile({ text: DOUBLE }, { flags: ["--iree-opt-levl=O3"] });
+    await expect(compiling).rejects.toThrow(/--iree-opt-levl[^]*Did you mean '--iree-opt-level=O3'[^]*--help/);
+  });
+});
+
+describe("rt compile", () => {
+  test("writes a module beside nothing else, and passes flags on", () => {
+    const folder = temporaryFolder();
+    writeFileSync(join(folder, "double.mlir"), SINGLE);
+    const compiled = rt(folder, [
+      "compile",
+      "double.mlir",
+      "--target=vmvx",
+      "--iree-hal-dump-executable-sources-to=sources",
+    ]);
+    expect([compiled.status, readdirSync(folder)]).toEqual([0, ["double.mlir", "double.vmfb", "sources"]]);
+    expect(rt(folder, ["run", "--module=double.vmfb", "--function=main", "--input=2xf32=1 2"]).stdout).toContain(
+      "2xf32=2 4",
+    );
+  });
+
+  test("keeps what was there when it fails", () => {
+    const folder = temporaryFolder();
+    const kept = join(folder, "kept.mlir");
+    writeFileSync(kept, SINGLE);
+    expect(rt(folder, ["compile", "-", "-o", kept], MISSPELT)).toMatchObject({
+      status: 1,
+      stderr: expect.stringContaining("<stdin>:2:3"),
+    });
+    expect(rt(folder, ["compile", "kept.mlir", "-o", kept]).stderr).toContain("it is the model itself");
+    expect(rt(folder, ["compile", "kept.mlir", "-o", "absent/out.vmfb"]).stderr).toContain("its folder does not exist");
+    expect([readFileSync(kept, "utf8"), existsSync(join(folder, "kept.vmfb"))]).toEqual([SINGLE, false]);
+  });
+});

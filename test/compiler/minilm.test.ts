@@ -1,0 +1,55 @@
+import { compile } from "@rt/compiler-bridge";
+import { describe, expect, test } from "vitest";
+import { Embedder, MODEL } from "../../examples/minilm/embedder.ts";
+import { hubFile } from "../../examples/support/hub.ts";
+import { ROOT, runProcess } from "../support/run-process.ts";
+import { runPython, testsModels } from "./python.ts";
+
+/** "The cat sat on the mat.", as BERT's own tokenizer gives it. */
+const CAT = [101, 1996, 4937, 2938, 2006, 1996, 13523, 1012, 102];
+
+async function expectAsOnnxRuntime(sentences: number[][], embeddings: ArrayLike<number>[]): Promise<void> {
+  const printed = await runPython(
+    "minilm_reference.py",
+    await hubFile(MODEL, "onnx/model.onnx"),
+    JSON.stringify(sentences),
+  );
+  const expected = (JSON.parse(printed) as number[][]).flat();
+  const actual = embeddings.flatMap((embedding) => Array.from(embedding));
+  expect(actual).toHaveLength(sentences.length * 384);
+  expect(Math.max(...actual.map((value, index) => Math.abs(value - expected[index])))).toBeLessThan(1e-3);
+}
+
+async function runExample(name: string): Promise<string> {
+  const command = [process.execPath, "--import=tsx", `examples/minilm/${name}`];
+  const { status, stdout, output } = await runProcess(command, { cwd: ROOT, seconds: 850 });
+  expect(status, output).toBe(0);
+  return stdout;
+}
+
+describe.runIf(testsModels)("MiniLM", { timeout: 900_000 }, () => {
+  test("in ten lines agrees with onnxruntime, and is then in the cache", async () => {
+    await expectAsOnnxRuntime([CAT], [JSON.parse(await runExample("quick.ts"))]);
+    using again = await compile(await hubFile(MODEL, "onnx/model.onnx"));
+    expect(again.cached).toBe(true);
+  });
+
+  test("agrees with onnxruntime on batches of several shapes", async () => {
+    using embedder = await Embedder.open();
+    expect(embedder.tokenize("The cat sat on the mat.")).toEqual(CAT);
+    const batches = [
+      ["", "Größe, 寿司 and naïve cafés!", "How do I run a compiled model from JavaScript?"],
+      ["far too long ".repeat(300)],
+    ];
+    const embeddings = [...(await embedder.embed(batches[0])), ...(await embedder.embed(batches[1]))];
+    await expectAsOnnxRuntime(
+      batches.flat().map((text) => embedder.tokenize(text)),
+      embeddings,
+    );
+  });
+
+  test("ranks the documents about pets first", async () => {
+    const [, first, second] = (await runExample("search.ts")).split("\n");
+    expect([first, second]).toEqual(Array(2).fill(expect.stringMatching(/kitten|dogs/)));
+  });
+});

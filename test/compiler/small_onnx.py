@@ -1,0 +1,36 @@
+"""Writes an opset 11 model with its weights in a second file. Arguments: its path, and the value of every weight."""
+
+import os
+import sys
+
+import numpy as np
+import onnx
+from onnx import TensorProto, helper, numpy_helper
+
+path, weight = sys.argv[1], float(sys.argv[2])
+nodes = [
+    helper.make_node("MatMul", ["input:0", "layer/w"], ["product"]),
+    helper.make_node("Add", ["product", "bias"], ["biased"]),
+    # Its axes are an attribute only below opset 13, a form that the compiler refuses.
+    helper.make_node("Unsqueeze", ["biased"], ["scores"], axes=[1]),
+    helper.make_node("Add", ["pixels", "pixels"], ["2.doubled"]),
+]
+inputs = [
+    helper.make_tensor_value_info("input:0", TensorProto.FLOAT, ["batch", 50]),
+    helper.make_tensor_value_info("pixels", TensorProto.UINT8, [2]),
+]
+outputs = [
+    helper.make_tensor_value_info("scores", TensorProto.FLOAT, ["batch", 1, 3]),
+    helper.make_tensor_value_info("2.doubled", TensorProto.UINT8, [2]),
+]
+weights = [
+    numpy_helper.from_array(np.full((50, 3), weight, np.float32), "layer/w"),
+    numpy_helper.from_array(np.array([1, 2, 3], np.float32), "bias"),
+]
+graph = helper.make_graph(nodes, "a graph", inputs, outputs, weights)
+model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 11)], ir_version=6)
+
+data = os.path.join(os.path.dirname(path), "weights.data")
+if os.path.exists(data):
+    os.remove(data)
+onnx.save(model, path, save_as_external_data=True, location="weights.data", size_threshold=0)
