@@ -31,6 +31,12 @@ export class HalExecutable extends NativeObject {
     this.ordinals ??= new Map(this.names.map((each, ordinal) => [each, ordinal]));
     const ordinal = this.ordinals.get(name);
     if (ordinal !== undefined) return ordinal;
+    // For CUDA the compiler respells a kernel's name as PTX needs it, but the program asks for the first spelling.
+    const respelled = this.ordinals.get(Buffer.from(name).toString("latin1").replace(/\W/g, "_"));
+    if (respelled !== undefined) {
+      this.ordinals.set(name, respelled);
+      return respelled;
+    }
     const nearest = nearestNames(name, this.names).join(", ") || "none like it";
     throw new RtError(
       "NOT_FOUND",
