@@ -1,6 +1,4 @@
-import type { FlagSpecs, FlagValues, ForeignFlags } from "../flags/spec.ts";
-
-const FORMATS = ["console", "json", "csv"] as const;
+import type { FlagValues, ForeignFlags } from "../flags/spec.ts";
 
 export const BENCHMARK_FLAGS = {
   function: { type: "string", help: "The function to time. Without it, every export that takes no input is timed." },
@@ -8,9 +6,8 @@ export const BENCHMARK_FLAGS = {
     type: "integer",
     default: 1,
     minimum: 1,
-    help:
-      "For an asynchronous function, the calls in a batch. For any other, the iterations that one call counts as, " +
-      "which must match the compiler's --iree-hal-benchmark-dispatch-repeat-count.",
+    help: `For an asynchronous function, the calls in a batch. For any other, the iterations that one call counts as,
+which must match the compiler's --iree-hal-benchmark-dispatch-repeat-count.`,
   },
   batch_concurrency: {
     type: "integer",
@@ -38,13 +35,23 @@ export const BENCHMARK_FLAGS = {
   benchmark_enable_random_interleaving: { type: "boolean", help: "Shuffles the repetitions of all benchmarks." },
   benchmark_report_aggregates_only: { type: "boolean", help: "Leaves single repetitions out of all output." },
   benchmark_display_aggregates_only: { type: "boolean", help: "Leaves single repetitions out of standard output." },
-  benchmark_format: { type: "string", default: "console", choices: FORMATS, help: "The format of standard output." },
+  benchmark_format: {
+    type: "string",
+    default: "console",
+    choices: ["console", "json", "csv"],
+    help: "The format of standard output.",
+  },
   benchmark_out: { type: "string", help: "A file that gets the results too." },
-  benchmark_out_format: { type: "string", default: "json", choices: FORMATS, help: "The format of that file." },
+  benchmark_out_format: {
+    type: "string",
+    default: "json",
+    choices: ["console", "json", "csv"],
+    help: "The format of that file.",
+  },
   benchmark_color: { type: "string", default: "auto", help: "Whether the console has colour: auto, true or false." },
   benchmark_counters_tabular: { type: "boolean", help: "Gives each counter a column on the console." },
   benchmark_context: { type: "string", help: "Pairs to add to the report's context, as in host=a,build=b." },
-} as const satisfies FlagSpecs;
+} as const;
 
 export type BenchmarkFlags = FlagValues<typeof BENCHMARK_FLAGS>;
 

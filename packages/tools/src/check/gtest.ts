@@ -1,5 +1,5 @@
 import { RtError } from "@rt/base";
-import type { FlagSpecs, ForeignFlags } from "../flags/spec.ts";
+import type { ForeignFlags } from "../flags/spec.ts";
 import { plural } from "../text.ts";
 
 export const GTEST_FLAGS = {
@@ -15,7 +15,7 @@ export const GTEST_FLAGS = {
   gtest_print_time: { type: "boolean", default: true, help: "Shows how long each test took." },
   gtest_also_run_disabled_tests: { type: "boolean", help: "Also runs functions whose names start with DISABLED_." },
   gtest_output: { type: "string", help: "Writes a JUnit report, as in xml:report.xml." },
-} as const satisfies FlagSpecs;
+} as const;
 
 export const FOREIGN_GTEST_FLAGS: readonly ForeignFlags[] = [
   { treatment: "noted", reason: "the output has no colour", defaults: { gtest_color: undefined } },

@@ -3,9 +3,8 @@ import type { FlagSpecs } from "./spec.ts";
 export const MODULE_FLAGS = {
   module: {
     type: "strings",
-    help:
-      "A .vmfb file, - for standard input, or an .mlir or .onnx file to compile first. " +
-      "Of several, the last is the main one, and each can import from those before it.",
+    help: `A .vmfb file, - for standard input, or an .mlir or .onnx file to compile first.
+Of several, the last is the main one, and each can import from those before it.`,
   },
   parameters: { type: "strings", help: "An .irpa, .safetensors or .gguf file, as FILE or SCOPE=FILE." },
   parameter_mode: {
@@ -21,28 +20,26 @@ export const MODULE_FLAGS = {
     type: "string",
     help: "Writes a timeline for ui.perfetto.dev to this file, and prints the slowest kernels.",
   },
-} as const satisfies FlagSpecs;
+} as const;
 
 export const INPUT_FLAGS = {
   input: {
     type: "strings",
-    help:
-      "One for each argument, in order:\n" +
-      "  3.14              a number\n" +
-      "  2x2xi32=1 2 3 4   a tensor; one element is repeated, and none gives zeros\n" +
-      "  2x2xi32=@x.bin    from the start of a raw or .npy file; + reads on from the last read\n" +
-      "  @x.npy            the first array of a file; + reads the next, and * all the rest\n" +
-      "  &2x2xi32          a plain buffer\n" +
-      "  (null)            no reference, or zero",
+    help: `One for each argument, in order:
+  3.14              a number
+  2x2xi32=1 2 3 4   a tensor; one element is repeated, and none gives zeros
+  2x2xi32=@x.bin    from the start of a raw or .npy file; + reads on from the last read
+  @x.npy            the first array of a file; + reads the next, and * all the rest
+  &2x2xi32          a plain buffer
+  (null)            no reference, or zero`,
   },
-} as const satisfies FlagSpecs;
+} as const;
 
 export const RESULT_FLAGS = {
   output: {
     type: "strings",
-    help:
-      "One for each result: @FILE writes a file, +FILE appends to it, - prints, and nothing skips it. " +
-      "A name that ends in .npy gets a NumPy array, and any other the raw bytes.",
+    help: `One for each result: @FILE writes a file, +FILE appends to it, - prints, and nothing skips it.
+A name that ends in .npy gets a NumPy array, and any other the raw bytes.`,
   },
   expected_output: { type: "strings", help: "One for each result, written as --input is, or (ignored)." },
   output_max_element_count: { type: "integer", default: 1024, help: "How many elements of a tensor to print." },
@@ -57,7 +54,7 @@ export const RESULT_FLAGS = {
   expected_f32_threshold: { type: "number", default: 0.0001, help: "The threshold for f32." },
   expected_f64_threshold: { type: "number", default: 0.0001, help: "The threshold for f64." },
   expected_rtol: { type: "number", default: 0.00001, help: "The relative tolerance for those four." },
-} as const satisfies FlagSpecs;
+} as const;
 
 export const DEVICE_FLAGS = {
   device: {
@@ -67,7 +64,7 @@ export const DEVICE_FLAGS = {
   list_drivers: { type: "boolean", help: "Lists the drivers." },
   list_devices: { type: "string", valueIsOptional: true, help: "Lists the devices of all drivers, or of one." },
   dump_devices: { type: "string", valueIsOptional: true, help: "Describes the devices of all drivers, or of one." },
-} as const satisfies FlagSpecs;
+} as const;
 
 function gpuFlags(driver: string, vendor: string, collectives: string): FlagSpecs {
   return {
