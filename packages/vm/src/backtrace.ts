@@ -45,7 +45,9 @@ function hostFrames({ definition, ordinal }: Place, offset: number): BacktraceFr
 }
 
 function causeOf(thrown: unknown): RtError {
-  const exhausted = thrown instanceof RangeError && /call stack|allocation failed/.test(thrown.message);
+  // No regular expression here: with the stack nearly full, compiling one throws a SyntaxError.
+  const exhausted =
+    thrown instanceof RangeError && ["call stack", "allocation failed"].some((text) => thrown.message.includes(text));
   return exhausted ? new RtError("RESOURCE_EXHAUSTED", thrown.message, { cause: thrown }) : toRtError(thrown);
 }
 

@@ -19,8 +19,8 @@ export class VmBuffer extends VmObject {
   readonly mutable: boolean;
   /** Set for a module's constants, which a device can then use with no copy. */
   readonly native: NativeRange | undefined;
-  private decoded: string | undefined;
-  private view: DataView | undefined;
+  private decoded: string | undefined = undefined;
+  private view: DataView | undefined = undefined;
 
   /** Makes its own reference to the owner of `native`. */
   constructor(bytes: Uint8Array, mutable: boolean, native?: NativeRange) {

@@ -33,9 +33,9 @@ export class LinkedFunction {
   /** It can wait or run for long, so a call that must not block runs its resumable form. */
   readonly canPause: boolean;
   readonly writesGlobals: boolean;
-  plain: PlainCode | undefined;
-  resumable: ResumableCode | undefined;
-  private knownName: string | undefined;
+  plain: PlainCode | undefined = undefined;
+  resumable: ResumableCode | undefined = undefined;
+  private knownName: string | undefined = undefined;
 
   constructor(instance: Instance, ordinal: number, canPause: boolean, writesGlobals: boolean) {
     this.instance = instance;

@@ -119,7 +119,7 @@ test.for(FORMULAS.filter(dividesIntegers))("$name does not trap where IREE's doe
   using context = contextOf({ functions: [{ name: "main", signature: isLong ? "II_I" : "ii_i", code }] });
   expect(failureOf(() => context.callSync("main", [5, 0]))).toMatchObject({
     code: "INVALID_ARGUMENT",
-    message: /by zero/,
+    message: expect.stringContaining("by zero"),
   });
 
   const smallest = isLong ? -(2n ** 63n) : -(2 ** 31);

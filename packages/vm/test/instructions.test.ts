@@ -33,18 +33,14 @@ test.for(Object.keys(PROGRAMS))("rt agrees with IREE's VM on %s", async (name) =
 });
 
 test("the disassembly of each instruction is IREE's", async () => {
-  // IREE cannot disassemble this one.
-  const formulas = FORMULAS.filter(({ name }) => name !== "cast.ui64.f32").map(({ name, fields }): Line => [
-    name,
-    ...fields.map((_, index) => 2 * index),
-    6,
-  ]);
+  const formulas = FORMULAS.map(({ name, fields }): Line => [name, ...fields.map((_, index) => 2 * index), 6]);
   const constants = (["i32", "i64", "f32", "f64"] as const).flatMap((type) =>
     EDGES[type].map((bits) => constant(type, bits, 0)),
   );
   const { branches, calls, ...straight } = PROGRAMS;
   for (const code of [[...formulas, ...constants, ...Object.values(straight).flat(), ...branches], calls, YIELDING]) {
-    const bytes = moduleAround(code);
+    // IREE cannot disassemble these two.
+    const bytes = moduleAround(code.filter(([name]) => name !== "cast.ui64.f32" && name !== "switch.ref"));
     using module = Module.copy(bytes);
     const expected = await runPeerTool("iree-dump-module", bytes, "--output=disassembly", "--bytecode_offsets");
     const lines = disassemble(module, { offsets: true }).split("\n");
@@ -93,8 +89,8 @@ describe("a failure has the status code that it has on IREE's VM", () => {
   });
 });
 
-describe("where IREE's VM goes wrong", () => {
-  test("switch.i64 keeps all 64 bits", () => {
+describe("on rt alone", () => {
+  test("switch.i64 keeps all 64 bits, where IREE's keeps 32", () => {
     using context = contextOf(
       moduleAround([int(0, 0), const64(2n ** 40n + 1n, 2), ["switch.i64", 0, 4, [2], 4], ...record(4, "i64")]),
     );

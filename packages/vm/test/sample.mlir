@@ -1,6 +1,6 @@
 // A host program with no kernels. The tests rely on its line numbers.
 vm.module @sample {
-  vm.rodata private @table {mime_type = "application/octet-stream"} dense<[3, 5, 7, 11]> : tensor<4xi32>
+  "vm.rodata"() <{sym_name = "table", mime_type = "text/plain", value = dense<[3, 5, 7, 11]> : tensor<4xi32>}> : () -> ()
   vm.global.i64 private mutable @total : i64
 
   vm.export @accumulate

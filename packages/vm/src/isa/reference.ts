@@ -26,7 +26,7 @@ const REF_OPERATIONS: readonly Operation[] = [
     0x21,
     "switch.ref",
     "i32 type ref choices > ref",
-    { fails: true, syntax: "$0[$3] else $2" },
+    { fails: true, syntax: "$0[$3] else $2 -> $1" },
     (out, index: Scalar, type: string, fallback: string, choices: string[]) => {
       out.statement(pick(index, fallback, choices));
       return `ofType(y,${type})`;
