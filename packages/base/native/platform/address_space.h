@@ -13,6 +13,7 @@ uint64_t MemoryLimit();
 
 // Addresses that fault until they are committed or mapped. `size` is a multiple of the page size. Null if there are
 // none.
+// The first page is for slack: in a large reservation, the second starts a huge page.
 uint8_t* ReserveAddresses(uint64_t size);
 // Backs reserved addresses with zeroed memory.
 bool CommitMemory(uint8_t* start, uint64_t size);

@@ -54,7 +54,7 @@ class AddressSpace {
     range.start = TakeFree(range.size);
     if (!range.start) range = {MapInaccessible(0, range.size), range.size, false};
     if (!range.start) return 0;
-    const uintptr_t block = RoundUp(range.start + gap, alignment);
+    const uintptr_t block = RoundUp(range.start + gap + PageSize(), alignment) - PageSize();
     reserved_[block] = range;
     return block;
   }

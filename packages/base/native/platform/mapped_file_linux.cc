@@ -50,9 +50,9 @@ rt_code CodeOfErrno(int error) {
   }
 }
 
-// Its addresses hold the file, a page of zeros for loads that pass its end, and the probe: a second mapping of
-// the file's last page. A cut before that page makes the probe fault, and a cut inside it zeroes the last word that was
-// not zero. Writes to the first mapping do not reach the probe.
+// Its addresses hold the file, with a page of zeros on each side for loads that pass its ends, and the probe: a second
+// mapping of the file's last page. A cut before that page makes the probe fault, and a cut inside it zeroes the last
+// word that was not zero. Writes to the first mapping do not reach the probe.
 class MappedFile : public rt_bytes {
  public:
   static constexpr uint32_t kKind = RT_KIND_BYTES;
@@ -83,7 +83,7 @@ class MappedFile : public rt_bytes {
       record_->GiveBack();
     }
     if (data) {
-      ReleaseAddresses(data, ReservedSize());
+      ReleaseAddresses(data - PageSize(), ReservedSize());
       statistics.mapped_bytes -= size;
     }
     if (descriptor_ >= 0) close(descriptor_);
@@ -103,10 +103,13 @@ class MappedFile : public rt_bytes {
   }
 
   Status Map() {
-    data = ReserveAddresses(ReservedSize());
-    if (!data) return Fail(RT_RESOURCE_EXHAUSTED, "no room to map the %" PRIu64 " bytes of %s", size, path_.c_str());
+    uint8_t* reserved = ReserveAddresses(ReservedSize());
+    if (!reserved)
+      return Fail(RT_RESOURCE_EXHAUSTED, "no room to map the %" PRIu64 " bytes of %s", size, path_.c_str());
+    data = reserved + PageSize();
     statistics.mapped_bytes += size;
-    if (!CommitMemory(data + FileSize(), PageSize())) return SystemFailure("map");
+    if (!CommitMemory(reserved, PageSize()) || !CommitMemory(data + FileSize(), PageSize()))
+      return SystemFailure("map");
     if (size == 0) return nullptr;
 
     uint8_t* probe_page = data + FileSize() + PageSize();
@@ -124,13 +127,13 @@ class MappedFile : public rt_bytes {
 
  private:
   uint64_t FileSize() const { return RoundUp(size, PageSize()); }
-  uint64_t ReservedSize() const { return FileSize() + 2 * PageSize(); }
+  uint64_t ReservedSize() const { return FileSize() + 3 * PageSize(); }
 
   void Register() {
     InstallFaultHandler();
     record_ = mappings.Take();
     record_->is_lost = false;
-    record_->end = reinterpret_cast<uintptr_t>(data) + ReservedSize();
+    record_->end = reinterpret_cast<uintptr_t>(data) - PageSize() + ReservedSize();
     record_->start = reinterpret_cast<uintptr_t>(data);
   }
 
