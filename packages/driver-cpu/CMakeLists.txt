@@ -18,6 +18,7 @@ rt_add_addon(rt_cpu
   native/run/faults.cc
   native/run/plan_runner.cc
   native/run/pool.cc
+  native/run/short_plan.cc
   native/run/stage.cc
   native/run/tiles.cc
   native/vmvx/binding.cc

@@ -49,10 +49,15 @@ Status KernelExecutable::Link() {
 }
 
 Status KernelExecutable::Query(abi::Query query, uint32_t version, const abi::Header* const** library) {
-  // Damaged code may write through what it is given, so it gets a copy, on the guarded stack.
+  // Damaged code may write through what it is given, so it gets a copy with room around it.
   return CallGuarded("the executable", [&] {
-    const abi::Environment copy = environment;
-    *library = query(version, &copy);
+    struct {
+      uint8_t before[512];
+      abi::Environment environment;
+      uint8_t after[512];
+    } copy = {{}, environment, {}};
+    void* answer = CallIsolated(reinterpret_cast<void*>(query), version, &copy.environment);
+    *library = static_cast<const abi::Header* const*>(answer);
   });
 }
 

@@ -149,7 +149,7 @@ class EmbeddedImage : public Image {
     }
     for (void* initializer : initializers) {
       if (!HasCode(initializer)) return Damaged("an initializer lies outside its code");
-      RT_TRY(CallGuarded("the executable", [initializer] { reinterpret_cast<void (*)()>(initializer)(); }));
+      RT_TRY(CallGuarded("the executable", [initializer] { CallIsolated(initializer, 0, nullptr); }));
     }
     return nullptr;
   }

@@ -25,6 +25,10 @@ std::span<const Feature> ProcessorFeatures();
 // Asks the system for what kernels may need and a process does not have at first.
 void EnableKernelFeatures();
 
+// Calls code that may be damaged. It finds no pointer of ours in a register or near the top of the stack, so its stray
+// writes fault, and it need not keep any register.
+void* CallIsolated(const void* function, uintptr_t first, const void* second);
+
 enum class Relocation { kNone, kBasePlusAddend, kSymbolPlusAddend, kUnknown };
 Relocation RelocationOf(uint32_t type);
 

@@ -34,6 +34,11 @@ std::span<const Feature> ProcessorFeatures() {
 
 void EnableKernelFeatures() {}
 
+// Here it is only a call.
+void* CallIsolated(const void* function, uintptr_t first, const void* second) {
+  return reinterpret_cast<void* (*)(uintptr_t, const void*)>(const_cast<void*>(function))(first, second);
+}
+
 Relocation RelocationOf(uint32_t type) {
   switch (type) {
     case R_AARCH64_NONE:

@@ -86,6 +86,32 @@ void EnableKernelFeatures() {
   }
 }
 
+[[gnu::naked, gnu::no_sanitize("address", "thread", "undefined")]] void* CallIsolated(const void*, uintptr_t,
+                                                                                      const void*) {
+  asm(R"(
+    .irp kept, rbp, rbx, r12, r13, r14, r15
+      push %\kept
+    .endr
+    mov %rdi, %r11
+    mov %rsi, %rdi
+    mov %rdx, %rsi
+    mov $129, %ecx
+  1:
+    push $0
+    loop 1b
+    .irp cleared, eax, ebx, edx, ebp, r8d, r9d, r10d, r12d, r13d, r14d, r15d
+      xor %\cleared, %\cleared
+    .endr
+    call *%r11
+    cld
+    add $129 * 8, %rsp
+    .irp kept, r15, r14, r13, r12, rbx, rbp
+      pop %\kept
+    .endr
+    ret
+  )");
+}
+
 Relocation RelocationOf(uint32_t type) {
   switch (type) {
     case R_X86_64_NONE:

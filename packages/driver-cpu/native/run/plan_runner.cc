@@ -3,6 +3,7 @@
 #include <span>
 
 #include "platform/threads.h"
+#include "run/short_plan.h"
 #include "run/stage.h"
 
 namespace rt::cpu {
@@ -18,8 +19,8 @@ struct PlanHistory {
   uint64_t binding_bytes = 0;
   uint64_t nanoseconds = 0;
   float expected_nanoseconds = 0;
-  // Every stage is known to be short, so the next run need not look at costs.
-  bool is_all_short = false;
+  // Set where every stage is known to be short, so that the next run need not look at costs.
+  std::unique_ptr<ShortPlan> short_plan;
 };
 
 std::span<const rt_command> CommandsOf(const rt_run& run) { return {run.plan->commands, run.plan->command_count}; }
@@ -61,17 +62,6 @@ void DoubtCosts(const rt_run& run) {
   }
 }
 
-Status RunAllShort(const Device& device, const rt_run& run) {
-  TileRunner runner(device, run);
-  return runner.Guard([&] {
-    Task task;
-    for (const rt_command& command : CommandsOf(run)) {
-      if (command.type == RT_COMMAND_BARRIER) continue;
-      if (!runner.Resolve(task, command) || !runner.Run(task, 0, task.tiles)) return;
-    }
-  });
-}
-
 bool DrawMeasurement(Device& device) {
   device.random_state = device.random_state * 1664525 + 1013904223;
   return (device.random_state >> 16) % kRunsPerMeasurement == 0;
@@ -95,9 +85,9 @@ class PlanRunner {
         RT_TRY(RunForeign(*next_++));
         continue;
       }
-      uint32_t threads = 1;
-      RT_TRY(runner_.Guard([&] { threads = RunUntilShared(); }));
-      if (threads > 1) RT_TRY(stage_.RunShared(issuer_, threads));
+      bool is_shared = false;
+      RT_TRY(runner_.Guard([&] { is_shared = RunUntilShared(); }));
+      if (is_shared) RT_TRY(stage_.RunShared(issuer_));
     }
     return nullptr;
   }
@@ -108,19 +98,18 @@ class PlanRunner {
   bool has_known_size = true;
 
  private:
-  // Runs stages on this thread until one gets workers, and returns that one's number of threads.
-  uint32_t RunUntilShared() {
+  // Runs stages on this thread until one is for the pool. Returns whether one was.
+  bool RunUntilShared() {
     while (next_ < end_ && !IsForeign(*next_) && GatherStage()) {
       expected_nanoseconds += stage_.nanoseconds();
       is_settled &= stage_.is_settled();
       if (stage_.is_long()) {
         is_all_short = false;
-        const uint64_t nanoseconds = std::min(stage_.nanoseconds(), 1e15f);
-        if (const uint32_t threads = issuer_.Lease(stage_.UsefulThreads(), nanoseconds); threads > 1) return threads;
+        if (stage_.Lease(issuer_)) return true;
       }
       if (!stage_.RunAlone(runner_)) break;
     }
-    return 1;
+    return false;
   }
 
   bool GatherStage() {
@@ -159,8 +148,7 @@ class PlanRunner {
     if (!task.Resolve(command, run_)) return TooManyWorkgroups(task);
     if (task.tiles == 0) return nullptr;
     auto* executable = static_cast<Executable*>(command.dispatch.executable);
-    const uint32_t binding_count = command.binding_count - !!command.dispatch.is_indirect;
-    return executable->run_dispatch(executable, &run_, &command, task.bindings, binding_count, task.count,
+    return executable->run_dispatch(executable, &run_, &command, task.bindings, KernelBindingCount(command), task.count,
                                     device_.settings.threads);
   }
 
@@ -187,12 +175,13 @@ Status RunInStages(Device& device, const rt_run& run) {
     ForgetPlan(*run.plan);
     return failure;
   }
+  const bool is_short = runner.is_all_short && runner.is_settled && !is_surprise && !run.profiler;
   if (!run.plan->driver_state) run.plan->driver_state = new PlanHistory;
   *static_cast<PlanHistory*>(run.plan->driver_state) = {
       .binding_bytes = BindingBytes(run),
       .nanoseconds = nanoseconds,
       .expected_nanoseconds = runner.expected_nanoseconds,
-      .is_all_short = runner.is_all_short && runner.is_settled && !is_surprise,
+      .short_plan = is_short ? std::make_unique<ShortPlan>(device, *run.plan) : nullptr,
   };
   return nullptr;
 }
@@ -201,14 +190,14 @@ Status RunInStages(Device& device, const rt_run& run) {
 
 Status RunPlan(Device& device, const rt_run& run) {
   const PlanHistory* known = HistoryOf(run);
-  if (!known || !known->is_all_short || run.profiler) return RunInStages(device, run);
+  if (!known || !known->short_plan || run.profiler) return RunInStages(device, run);
 
   const uint64_t start = Now();
-  Status failure = RunAllShort(device, run);
+  Status failure = known->short_plan->Run(device, run);
   auto& history = *static_cast<PlanHistory*>(run.plan->driver_state);
   history.nanoseconds = Now() - start;
   if (TookTooLong(history.nanoseconds, history.expected_nanoseconds)) {
-    history.is_all_short = false;
+    history.short_plan = nullptr;
     DoubtCosts(run);
   }
   return failure;

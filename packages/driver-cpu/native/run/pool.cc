@@ -234,18 +234,23 @@ uint32_t Issuer::Lease(uint32_t wanted_threads, uint64_t nanoseconds) {
   if (!is_counted_) Join();
   const uint32_t capacity = std::max(pool.capacity.load(kRelaxed), most_threads_);
   const uint32_t issuers = pool.issuers.load(kRelaxed);
-  const uint32_t threads = std::min({wanted_threads, most_threads_, (capacity + issuers - 1) / issuers});
-  if (threads <= 1 || seat_ < 0) return 1;
+  wanted_threads = seat_ < 0 ? 1 : std::min(wanted_threads, most_threads_);
+  const uint32_t threads = std::min(wanted_threads, (capacity + issuers - 1) / issuers);
+  workers_ = threads > 1 ? TakeWorkers(threads - 1, capacity - issuers, nanoseconds) : 0;
+  const uint32_t granted = std::popcount(workers_) + 1;
+  is_crowded_ = issuers > 1 && granted < wanted_threads;
+  return granted;
+}
 
-  // Each issuer takes a processor too.
-  uint64_t usable = BitOf(capacity - issuers) - 1;
+uint64_t Issuer::TakeWorkers(uint32_t count, uint32_t spare_processors, uint64_t nanoseconds) {
+  uint64_t usable = BitOf(spare_processors) - 1;
   uint64_t leased = pool.leased_workers.load(kRelaxed);
   const uint64_t sleepers = pool.sleepers.load(kRelaxed);
-  if ((LowestBits(usable & ~leased, threads - 1) & sleepers) && !IsWorthWaking(nanoseconds)) usable &= ~sleepers;
-  do {
-    workers_ = LowestBits(usable & ~leased, threads - 1);
-  } while (workers_ && !pool.leased_workers.compare_exchange_weak(leased, leased | workers_));
-  return std::popcount(workers_) + 1;
+  if ((LowestBits(usable & ~leased, count) & sleepers) && !IsWorthWaking(nanoseconds)) usable &= ~sleepers;
+  for (;;) {
+    const uint64_t taken = LowestBits(usable & ~leased, count);
+    if (!taken || pool.leased_workers.compare_exchange_weak(leased, leased | taken)) return taken;
+  }
 }
 
 void Issuer::Run(Job& job, uint32_t units) {

@@ -60,18 +60,22 @@ class Issuer {
   // Leases workers for a job that one thread would do in `nanoseconds`, and returns how many threads it has, this one
   // included. Where that is more than 1, `Run` must follow.
   uint32_t Lease(uint32_t wanted_threads, uint64_t nanoseconds);
+  // Whether other issuers kept the last lease short, so that a later one may get more. `Run` may follow this too.
+  bool is_crowded() const { return is_crowded_; }
   // Returns once every unit is done, and gives the workers back.
   void Run(Job& job, uint32_t units);
 
  private:
   void Join();
   void Leave();
+  uint64_t TakeWorkers(uint32_t count, uint32_t spare_processors, uint64_t nanoseconds);
   bool IsWorthWaking(uint64_t nanoseconds);
 
   const uint32_t most_threads_;
   const uint32_t spin_nanoseconds_;
   Demand& demand_;
   bool is_counted_ = false;
+  bool is_crowded_ = false;
   int seat_ = -1;
   uint64_t workers_ = 0;
 };

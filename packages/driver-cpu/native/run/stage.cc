@@ -14,6 +14,9 @@ constexpr float kShortestUnitNanoseconds = 1'000;
 constexpr float kLongestUnitNanoseconds = 50'000;
 constexpr float kUnitsPerThread = 16;
 constexpr uint64_t kMostUnitsPerPart = 8192;
+// While other issuers hold workers, a long stage runs in waves of this length, and asks again after each.
+constexpr float kWaveNanoseconds = 1'000'000;
+constexpr float kLeastWaveUnitsPerThread = 4;
 // Two clock reads would show in anything shorter.
 constexpr float kWorthMeasuringNanoseconds = 2'000;
 // Sharing makes a short dispatch seem up to this many times as long, which must not be the reason to go on sharing it.
@@ -65,6 +68,11 @@ uint32_t Stage::UsefulThreads() const {
   return std::min({nanoseconds_ / kLeastShareNanoseconds, tiles_, float{kMostThreads}});
 }
 
+bool Stage::Lease(Issuer& issuer) {
+  threads_ = issuer.Lease(UsefulThreads(), std::min(nanoseconds_, kWaveNanoseconds));
+  return threads_ > 1 || (issuer.is_crowded() && nanoseconds_ > kWaveNanoseconds);
+}
+
 bool Stage::RunAlone(TileRunner& runner) {
   for (uint32_t i = 0; i < size_; i++) {
     const Part& part = parts_[i];
@@ -96,9 +104,20 @@ uint32_t Stage::CutIntoUnits(uint32_t threads) {
   return units;
 }
 
-Status Stage::RunShared(Issuer& issuer, uint32_t threads) {
-  issuer.Run(*this, CutIntoUnits(threads));
-  if (rt_status* failure = first_failure_.load(std::memory_order_relaxed)) return Status::Adopt(failure);
+uint32_t Stage::UnitsInWave(uint32_t units) const {
+  const float for_each_thread = std::max(units * kWaveNanoseconds / nanoseconds_, kLeastWaveUnitsPerThread);
+  return std::min<float>(threads_ * for_each_thread, units - first_unit_);
+}
+
+Status Stage::RunShared(Issuer& issuer) {
+  const uint32_t units = CutIntoUnits(issuer.is_crowded() ? device_.settings.threads : threads_);
+  for (first_unit_ = 0;; Lease(issuer)) {
+    const uint32_t count = issuer.is_crowded() ? UnitsInWave(units) : units - first_unit_;
+    issuer.Run(*this, count);
+    if (rt_status* failure = first_failure_.load(std::memory_order_relaxed)) return Status::Adopt(failure);
+    first_unit_ += count;
+    if (first_unit_ == units) break;
+  }
   for (uint32_t i = 0; i < size_; i++) {
     if (parts_[i].is_measured) Learn(parts_[i], busy_nanoseconds_[i], true);
   }
@@ -112,14 +131,15 @@ void Stage::Work(Claims& claims, uint32_t lane) {
     uint32_t index = 0;
     do {
       if (first_failure_.load(std::memory_order_relaxed)) return;
-      while (claims.unit() >= parts_[index].end_unit) index++;
-      while (claims.unit() < parts_[index].first_unit) index--;
+      const uint32_t unit = first_unit_ + claims.unit();
+      while (unit >= parts_[index].end_unit) index++;
+      while (unit < parts_[index].first_unit) index--;
       const Part& part = parts_[index];
       if (index != stretch.part) {
         EndStretch(stretch, lane);
         stretch = {index, part.is_measured || run_.profiler ? Now() : 0};
       }
-      const uint64_t first = (claims.unit() - part.first_unit) * part.tiles_per_unit;
+      const uint64_t first = (unit - part.first_unit) * part.tiles_per_unit;
       if (!runner.Run(part.task, first, std::min(first + part.tiles_per_unit, part.task.tiles))) return;
     } while (claims.Advance());
     EndStretch(stretch, lane);

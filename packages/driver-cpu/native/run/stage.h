@@ -26,11 +26,12 @@ class Stage : Job {
   bool is_settled() const { return is_settled_; }
   // Whether the stage is long enough for the pool to hear of it.
   bool is_long() const;
-  uint32_t UsefulThreads() const;
+  // Asks the pool for threads, and returns whether `RunShared` is to follow.
+  bool Lease(Issuer& issuer);
 
   // Only under the runner's guard. Returns false where the run must stop.
   bool RunAlone(TileRunner& runner);
-  Status RunShared(Issuer& issuer, uint32_t threads);
+  Status RunShared(Issuer& issuer);
 
  private:
   static constexpr uint32_t kMostParts = 64;
@@ -50,7 +51,9 @@ class Stage : Job {
     uint64_t start = 0;
   };
 
+  uint32_t UsefulThreads() const;
   uint32_t CutIntoUnits(uint32_t threads);
+  uint32_t UnitsInWave(uint32_t units) const;
   void Work(Claims& claims, uint32_t lane);
   void EndStretch(const Stretch& stretch, uint32_t lane);
   static void Learn(const Part& part, float nanoseconds, bool was_shared);
@@ -63,6 +66,9 @@ class Stage : Job {
   uint32_t size_;
   float nanoseconds_;
   float tiles_;
+  uint32_t threads_ = 1;
+  // Of the job that is running.
+  uint32_t first_unit_ = 0;
   std::atomic<rt_status*> first_failure_ = nullptr;
   Part parts_[kMostParts];
   // Apart from the rest, which the workers only read.

@@ -107,6 +107,28 @@ bool TileRunner::StopFor(Stop reason) {
   return false;
 }
 
+inline bool TileRunner::RunWorkgroup(const Kernel& kernel, const abi::Environment& environment,
+                                     const abi::DispatchState& state, const abi::WorkgroupState& group) {
+  if (!MayGoOn()) return false;
+  kernel_result_ = kernel.function(&environment, &state, &group);
+  return kernel_result_ == 0 || StopFor(Stop::kKernelFailed);
+}
+
+bool TileRunner::RunSteps(std::span<const Step> steps) {
+  const abi::WorkgroupState first_group = {};
+  for (const Step& step : steps) {
+    if (!step.kernel) {
+      Task task;
+      if (!Resolve(task, *step.command) || !Run(task, 0, task.tiles)) return false;
+      continue;
+    }
+    command_ = step.command;
+    __atomic_store_n(kernel_name_, step.kernel->name, __ATOMIC_RELAXED);
+    if (!RunWorkgroup(*step.kernel, *step.environment, step.state, first_group)) return false;
+  }
+  return true;
+}
+
 // The guarded stack is this thread's alone, is warm in its cache, and has room for the most that a kernel can ask for.
 [[gnu::noinline]] bool TileRunner::RunWithLocalMemory(const Task& task, uint64_t first, uint64_t end) {
   constexpr size_t kAlignmentBits = 128 * 8, kSlack = 4096;
@@ -123,25 +145,8 @@ bool TileRunner::RunWorkgroups(const Task& task, uint64_t first, uint64_t end, v
 
   void* pointers[UINT8_MAX];
   size_t lengths[UINT8_MAX];
-  const uint32_t binding_count = std::min<uint32_t>(task.command->binding_count - !!dispatch.is_indirect, UINT8_MAX);
-  for (uint32_t i = 0; i < binding_count; i++) {
-    pointers[i] = reinterpret_cast<void*>(task.bindings[i].address);
-    lengths[i] = task.bindings[i].length;
-  }
-  const abi::DispatchState state = {
-      .size_x = 1,
-      .size_y = 1,
-      .size_z = 1,
-      .constant_count = static_cast<uint16_t>(dispatch.constant_count),
-      .count_x = task.count[0],
-      .count_y = task.count[1],
-      .count_z = static_cast<uint16_t>(task.count[2]),
-      .most_concurrent = static_cast<uint8_t>(device_.settings.threads),
-      .binding_count = static_cast<uint8_t>(binding_count),
-      .constants = dispatch.constants,
-      .bindings = pointers,
-      .binding_lengths = lengths,
-  };
+  const abi::DispatchState state = StateOf(device_, *task.command, task.count, pointers, lengths);
+  SplitBindings({task.bindings, state.binding_count}, pointers, lengths);
   abi::WorkgroupState group = {};
   group.local_memory = local_memory;
   group.local_memory_size = kernel.local_memory_size;
@@ -158,11 +163,7 @@ bool TileRunner::RunWorkgroups(const Task& task, uint64_t first, uint64_t end, v
   }
 
   for (uint64_t left = end - first; left > 0; left--) {
-    if (!MayGoOn()) return false;
-    if (const int result = kernel.function(&environment, &state, &group)) [[unlikely]] {
-      kernel_result_ = result;
-      return StopFor(Stop::kKernelFailed);
-    }
+    if (!RunWorkgroup(kernel, environment, state, group)) return false;
     if (++group.x < state.count_x) continue;
     group.x = 0;
     if (++group.y < state.count_y) continue;
