@@ -179,7 +179,7 @@ Status CreatePlan(Call& call) {
   return nullptr;
 }
 
-constexpr Function kFunctions[] = {
+constexpr Function kMemoryFunctions[] = {
     {"createDevice", CreateDevice},
     {"deviceStatistics", DeviceStatistics},
     {"trimDevice", TrimDevice},
@@ -198,6 +198,6 @@ constexpr Function kFunctions[] = {
 
 }  // namespace
 
-std::span<const Function> MemoryFunctions() { return kFunctions; }
+std::span<const Function> MemoryFunctions() { return kMemoryFunctions; }
 
 }  // namespace rt::hal

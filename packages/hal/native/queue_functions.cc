@@ -174,7 +174,7 @@ Status StopProfile(Call& call) {
   return nullptr;
 }
 
-constexpr Function kFunctions[] = {
+constexpr Function kQueueFunctions[] = {
     {"createSemaphore", CreateSemaphore},
     {"signal", Signal},
     {"fail", FailSemaphore},
@@ -192,6 +192,6 @@ constexpr Function kFunctions[] = {
 
 }  // namespace
 
-std::span<const Function> QueueFunctions() { return kFunctions; }
+std::span<const Function> QueueFunctions() { return kQueueFunctions; }
 
 }  // namespace rt::hal

@@ -1,7 +1,18 @@
+import { RtError } from "@rt/base";
 import { checkRange } from "@rt/base/internal";
 import type { I64 } from "@rt/vm/internal";
+import type { HalBuffer } from "../core/buffer.ts";
 import { HalCommandBuffer } from "../core/command-buffer.ts";
-import { asBufferOrNull, asBytes, asCommandBuffer, asDevice, asExecutable, asLength, asSize } from "./arguments.ts";
+import {
+  asBuffer,
+  asBufferOrNull,
+  asBytes,
+  asCommandBuffer,
+  asDevice,
+  asExecutable,
+  asLength,
+  asSize,
+} from "./arguments.ts";
 import type { RefArgument as R } from "./arguments.ts";
 import { define, type HalFunction } from "./state.ts";
 
@@ -30,6 +41,14 @@ function bindKernelRanges(commands: HalCommandBuffer, bindings: readonly (R | I6
       asLength(bindings[at + 4] as I64),
     );
   }
+}
+
+/** `finalize` would find this too, but its backtrace would not name the copy's line. */
+function checkApart(source: HalBuffer, from: number, target: HalBuffer, to: number, length: number): void {
+  const [start, end] = [source.offset + from, target.offset + to];
+  if (source.root !== target.root || Math.abs(start - end) >= length) return;
+  const where = `${length} bytes from offset ${start} to offset ${end} of one buffer`;
+  throw new RtError("INVALID_ARGUMENT", `the source and target of a copy overlap: ${where}`);
 }
 
 export function rangeOfBytes(source: R, offset: I64, length: I64): Uint8Array {
@@ -77,6 +96,7 @@ export const commandBufferFunctions: readonly HalFunction[] = [
     "riirIrIII_v",
     (_s, _f, ref: R, sourcePlace: number, place: number, source: R, from: I64, target: R, to: I64, length: I64) => {
       const commands = asCommandBuffer(ref);
+      if (source && target) checkApart(asBuffer(source), asSize(from), asBuffer(target), asSize(to), asLength(length));
       commands.copy();
       bindRange(commands, source, sourcePlace, from, length);
       bindTarget(commands, target, place, to, length);
