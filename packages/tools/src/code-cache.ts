@@ -1,6 +1,6 @@
 // Half of a short run goes to compiling rt's own JavaScript. This keeps V8's bytecode for it between runs.
 // It loads before the rest of rt, so it imports none of it.
-import { mkdirSync, readFileSync, writeFileSync } from "node:fs";
+import { existsSync, mkdirSync, readFileSync, realpathSync, writeFileSync } from "node:fs";
 import Module, { createRequire } from "node:module";
 import { dirname, join, resolve } from "node:path";
 import { Script } from "node:vm";
@@ -40,12 +40,23 @@ function readEntries(path: string): void {
   if (position === bytes.length) for (const [filename, entry] of entries) kept.set(filename, entry);
 }
 
+/** Each entry of an rt package is a bundle of the same name. Going straight to it spares loading Node's resolver of exports. */
+function findBundle(specifier: string, require: NodeJS.Require): string {
+  const [scope, name, entry = "index"] = specifier.split("/");
+  const folder = require.resolve
+    .paths(specifier)
+    ?.map((path) => `${path}/${scope}/${name}`)
+    .find(existsSync);
+  const bundle = `${folder}/dist/${entry}.cjs`;
+  return folder && existsSync(bundle) ? realpathSync.native(bundle) : specifier;
+}
+
 /** Node looks a package up anew from each folder. rt's own exist once in a process, so the first answer serves all. */
 function requireFrom(filename: string): NodeJS.Require {
   const require = createRequire(filename);
   function load(specifier: string): unknown {
     if (!specifier.startsWith("@rt/")) return require(specifier);
-    if (!packages.has(specifier)) packages.set(specifier, require(specifier));
+    if (!packages.has(specifier)) packages.set(specifier, require(findBundle(specifier, require)));
     return packages.get(specifier);
   }
   return Object.assign(load, require);
