@@ -39,7 +39,8 @@ export interface HostFunction<State> {
   /** The calling convention without its version digit, as in `iICrD_i`. */
   readonly signature: string;
   readonly suspends?: boolean;
-  readonly call: (state: State, frame: CallFrame, ...args: never[]) => unknown;
+  // As a method, so that a module with any state is a `HostModule`.
+  call(this: void, state: State, frame: CallFrame, ...args: never[]): unknown;
 }
 
 /** A VM module written in TypeScript. */
