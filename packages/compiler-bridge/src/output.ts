@@ -23,15 +23,7 @@ export class Output extends Resource implements CompiledSource {
   }
 }
 
-export interface CompileReport {
-  readonly path: string;
-  readonly parameters: Readonly<Record<string, readonly string[]>>;
-  readonly flags: readonly string[];
-  readonly fallbacks: readonly string[];
-  readonly diagnostics: readonly Diagnostic[];
-  readonly log: string;
-  readonly cached: boolean;
-}
+export type CompileReport = Omit<CompiledModule, keyof Output>;
 
 /** What `compile` gives. Its files stay in the cache at least until it is disposed. */
 export class CompiledModule extends Output {
