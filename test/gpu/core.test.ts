@@ -87,6 +87,23 @@ describe("graphs", () => {
     expect(graphsAfter[1]).toBeGreaterThan(0);
   });
 
+  test("serve a lone dispatch only where it repeats exactly", () => {
+    using device = open("0");
+    using executable = device.loadExecutable("rocm-hsaco-fb", kernels);
+    const rounds = [0, 1, 2, 2, 2, 3];
+    const launches = launchesDuring(() => rounds.forEach((round) => runChain(device, executable, 1, round)));
+    expect(launches.map(({ constants }) => constants[1])).toEqual(rounds);
+    expect(launches.map(({ inGraph }) => inGraph)).toEqual([false, false, false, true, true, false]);
+  });
+
+  test("are kept apart for addresses that come again", () => {
+    using device = open("0");
+    using executable = device.loadExecutable("rocm-hsaco-fb", kernels);
+    const layers = [0, 1, 2, 3, 4, 5];
+    for (let pass = 0; pass < 4; pass++) layers.forEach((layer) => runChain(device, executable, 4, layer));
+    expect(readStandinLog(logPath).live.graph).toBe(layers.length);
+  });
+
   test("go with their executable", () => {
     using device = open("0");
     const executable = device.loadExecutable("rocm-hsaco-fb", kernels);

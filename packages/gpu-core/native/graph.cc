@@ -22,7 +22,7 @@ Result Graph::Build(StepList& list, std::span<const Step> steps) {
   std::vector<GraphNode> before_barrier, since_barrier;
   for (const Step& step : steps) {
     GraphNode node;
-    if (step.shape.follows_barrier || getenv("RT_X_SERIAL")) {
+    if (step.shape.follows_barrier) {
       before_barrier = std::exchange(since_barrier, {});
       if (before_barrier.size() > kMostDirectEdges) {
         if (Result result = vendor.AddJoin({gpu_.context(), template_, before_barrier}, &node)) return result;

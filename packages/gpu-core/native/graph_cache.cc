@@ -5,25 +5,38 @@
 namespace rt::gpu {
 namespace {
 
-static size_t Knob(const char* name, size_t fallback) { return getenv(name) ? atoi(getenv(name)) : fallback; }
-// Fewer steps are quicker to enqueue one by one.
-const size_t kFewestSteps = Knob("RT_X_FEWEST", 3);
+// Even one step starts sooner as a graph, but with fewer steps than this, changing a graph loses what it wins.
+constexpr size_t kFewestStepsToChange = 3;
 // The GPU starts on a short first segment while the host brings the graphs of the later ones up to date.
-const size_t kFirstSegmentSteps = Knob("RT_X_FIRST", 24);
-const size_t kSegmentSteps = Knob("RT_X_SEGMENT", 128);
+constexpr size_t kFirstSegmentSteps = 24;
+constexpr size_t kSegmentSteps = 128;
 constexpr size_t kMostSegmentSteps = 512;
 
 // A graph in flight is never changed, so runs that overlap need one each.
-constexpr size_t kMostGraphsOfOneShape = 3;
+constexpr size_t kMostGraphsForStrangers = 3;
+constexpr size_t kMostGraphsOfOneShape = 128;
+constexpr size_t kMostNodesOfOneShape = 4096;
 constexpr int kMostFailures = 4;
 constexpr size_t kMostEntries = 1024;
 constexpr size_t kMostNodes = 32768;
 
+uint64_t Mix(uint64_t hash, uint64_t value) { return (hash ^ hash >> 29) * 0x9e3779b97f4a7c15 + value; }
+
 uint64_t KeyOf(const Segment& segment) {
   uint64_t hash = segment.position;
   for (const Step& step : segment.steps) {
-    uint64_t shape = step.shape.detail << 8 | static_cast<uint64_t>(step.shape.kind) << 1 | step.shape.follows_barrier;
-    hash = (hash ^ hash >> 29) * 0x9e3779b97f4a7c15 + shape;
+    const StepShape& shape = step.shape;
+    hash = Mix(hash, shape.detail << 8 | static_cast<uint64_t>(shape.kind) << 1 | shape.follows_barrier);
+  }
+  return hash;
+}
+
+// Tells apart the places in a program that have one shape: by their addresses, or for a few steps by all their words.
+uint64_t SiteOf(const StepList& list, std::span<const Step> steps) {
+  uint64_t hash = 0;
+  for (const Step& step : steps) {
+    bool is_exact = steps.size() < kFewestStepsToChange;
+    for (uint64_t word : is_exact ? list.words({&step, 1}) : list.addresses(step)) hash = Mix(hash, word);
   }
   return hash;
 }
@@ -43,7 +56,7 @@ size_t SegmentLength(std::span<const Step> steps, size_t position) {
 
 Result GraphCache::Enqueue(StepList& list, const Segment& segment, Stream stream, Serials serials, Replay* replay) {
   *replay = Replay::kDeclined;
-  if (segment.steps.size() < kFewestSteps) return kSuccess;
+  if (segment.steps.empty()) return kSuccess;
   uint64_t key = KeyOf(segment);
   std::lock_guard lock(mutex_);
   auto found = by_key_.find(key);
@@ -73,21 +86,47 @@ Result GraphCache::Enqueue(StepList& list, const Segment& segment, Stream stream
 
 // Null where there can be none. A step that the vendor refuses then fails by itself, with its own name.
 Graph* GraphCache::GraphFor(Entry& entry, StepList& list, std::span<const Step> steps, uint64_t ended_serial) {
-  std::span<const uint64_t> words = list.words(steps);
-  for (Graph& graph : entry.graphs) {
-    if (graph.Matches(words)) return &graph;
+  std::list<Variant>& graphs = entry.graphs;
+  uint64_t site = SiteOf(list, steps);
+  auto use = [&](std::list<Variant>::iterator graph) {
+    graph->site = site;
+    graphs.splice(graphs.end(), graphs, graph);
+    return &*graph;
+  };
+
+  auto idle = graphs.end();
+  bool has_own_graph = false;
+  for (auto graph = graphs.begin(); graph != graphs.end(); ++graph) {
+    if (graph->site != site) continue;
+    if (graph->Matches(list.words(steps))) return use(graph);
+    if (graph->IsIdle(ended_serial)) idle = graph;
+    has_own_graph = true;
   }
-  auto idle = std::ranges::find_if(entry.graphs, [&](const Graph& graph) { return graph.IsIdle(ended_serial); });
-  if (idle != entry.graphs.end()) {
-    if (idle->Update(list, steps) == kSuccess) return &*idle;
-    entry.graphs.erase(idle);
+  bool is_known = has_own_graph || WasSeenBefore(entry, site);
+  if (!is_known && steps.size() < kFewestStepsToChange) return nullptr;
+  bool has_room = graphs.size() < kMostGraphsOfOneShape && entry.weight() < kMostNodesOfOneShape;
+  bool deserves_graph = is_known && !has_own_graph && has_room;
+  if (idle == graphs.end() && !deserves_graph) {
+    idle = std::ranges::find_if(graphs, [&](const Graph& graph) { return graph.IsIdle(ended_serial); });
+  }
+  if (idle != graphs.end()) {
+    if (idle->Update(list, steps) == kSuccess) return use(idle);
+    graphs.erase(idle);
     entry.failures++;
   }
-  if (entry.failures >= kMostFailures || entry.graphs.size() >= kMostGraphsOfOneShape) return nullptr;
-  if (entry.graphs.emplace_back(gpu_).Build(list, steps) == kSuccess) return &entry.graphs.back();
-  entry.graphs.pop_back();
+
+  if (entry.failures >= kMostFailures || (!deserves_graph && graphs.size() >= kMostGraphsForStrangers)) return nullptr;
+  if (graphs.emplace_back(gpu_).Build(list, steps) == kSuccess) return use(std::prev(graphs.end()));
+  graphs.pop_back();
   entry.failures++;
   return nullptr;
+}
+
+bool GraphCache::WasSeenBefore(Entry& entry, uint64_t site) {
+  if (std::erase(entry.strangers, site) > 0) return true;
+  if (entry.strangers.size() == kMostGraphsOfOneShape) entry.strangers.pop_front();
+  entry.strangers.push_back(site);
+  return false;
 }
 
 void GraphCache::Trim(uint64_t ended_serial) {

@@ -1,7 +1,9 @@
 // Graphs for the step sequences that a device has seen more than once. They are found by shape, so one graph serves
-// every plan that differs from it only in addresses, constants, lengths and grids.
+// every plan that differs from it only in addresses, constants, lengths and grids. Where the same addresses
+// come again, as those of one layer of a model do, they get a graph of their own, which then needs few changes.
 #pragma once
 
+#include <deque>
 #include <list>
 #include <memory>
 #include <mutex>
@@ -42,16 +44,26 @@ class GraphCache {
   void ForgetKernels(uint64_t first_serial, uint64_t last_serial);
 
  private:
+  struct Variant : Graph {
+    using Graph::Graph;
+    // The place in a program that it last served.
+    uint64_t site = 0;
+  };
+
   struct Entry {
     uint64_t key;
     std::vector<StepShape> shapes;
-    std::list<Graph> graphs;
+    // The least recently used comes first.
+    std::list<Variant> graphs;
+    // The last few sites that had no graph of their own.
+    std::deque<uint64_t> strangers;
     int failures = 0;
 
     size_t weight() const { return shapes.size() * std::max<size_t>(graphs.size(), 1); }
   };
 
   Graph* GraphFor(Entry& entry, StepList& list, std::span<const Step> steps, uint64_t ended_serial);
+  static bool WasSeenBefore(Entry& entry, uint64_t site);
   void Trim(uint64_t ended_serial);
   std::list<Entry>::iterator Erase(std::list<Entry>::iterator entry);
 

@@ -124,6 +124,11 @@ std::span<const uint64_t> StepList::words(std::span<const Step> steps) const {
   return std::span(words_).subspan(first, steps.back().first_word + steps.back().word_count - first);
 }
 
+std::span<const uint64_t> StepList::addresses(const Step& step) const {
+  if (step.kernel) return std::span(words_).subspan(step.first_word + kGridWords, step.kernel->binding_count);
+  return std::span(words_).subspan(step.first_word, step.shape.kind == StepKind::kFill ? 1 : 2);
+}
+
 void StepList::PlacePayload(uint64_t address) {
   for (uint32_t index : payload_words_) words_[index] += address;
 }

@@ -50,6 +50,8 @@ class StepList {
   std::span<const Step> steps() const { return steps_; }
   uint64_t* words(const Step& step) { return &words_[step.first_word]; }
   std::span<const uint64_t> words(std::span<const Step> steps) const;
+  // The words of a step that are addresses.
+  std::span<const uint64_t> addresses(const Step& step) const;
 
   // Bytes that the steps copy from. They must be put in pinned memory before the steps run.
   std::span<const uint8_t> payload() const { return payload_; }

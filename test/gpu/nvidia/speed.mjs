@@ -75,6 +75,11 @@ export async function checkSpeed({ folder: root, peer, report }) {
     const figures = `rt ${rt?.toFixed(1)} us, IREE ${iree?.toFixed(1)} us: ${(rt / iree).toFixed(2)}x (goal ${goal}x)`;
     report(rt / iree <= goal, name, `${figures}; IREE's flags: ${flags.join(" ") || "none"}`);
   }
+  if (existsSync(join(root, "smollm2/run.flags"))) {
+    const command = [process.execPath, join(import.meta.dirname, "generate.mjs"), join(root, "smollm2")];
+    const { ok, text } = await execute(command);
+    report(ok, "speed of smollm2 as its position advances", text.trim());
+  }
 }
 
 /** The sum of the kernels' own times in one call, as Nsight Compute measures each by itself. */
