@@ -1,5 +1,6 @@
 import { describe, expect, test } from "vitest";
 import { runProcess } from "../support/run-process.ts";
+import { sanitizerSettings, VARIANTS } from "../support/sanitizers.ts";
 import { expectEveryRankRight, hasMpirun, mpirun, rankScript } from "./mpirun.ts";
 
 test("one process with no launcher is a group of one, and loads no MPI", async () => {
@@ -17,6 +18,11 @@ test("a rank with no MPI library says what it tried", async () => {
 describe.skipIf(!hasMpirun)("under mpirun", () => {
   test.each([2, 4])("every collective, reduction and element type is right on %i ranks", async (count) => {
     expectEveryRankRight(await mpirun(count, rankScript("every-collective.mjs")), count);
+  });
+
+  test.runIf(VARIANTS.includes("asan"))("AddressSanitizer reports nothing", async () => {
+    const settings = Object.entries(sanitizerSettings("asan")).map(([name, value]) => `${name}=${value}`);
+    expectEveryRankRight(await mpirun(2, ["env", ...settings, ...rankScript("every-collective.mjs")]), 2);
   });
 
   // It takes 4 GiB of memory.

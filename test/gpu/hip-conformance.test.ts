@@ -1,7 +1,8 @@
 import { conformanceCases, KERNEL_SOURCE } from "@rt/hal/conformance";
 import { describe, expect, test } from "vitest";
+import { VARIANTS } from "../support/sanitizers.ts";
 import { compileFixture } from "../support/toolchain.ts";
-import { expectClean, runOnStandin, script, VARIANTS } from "./hip-support/standin.ts";
+import { expectClean, runOnStandin, script } from "./hip-support/standin.ts";
 
 const FLAGS = ["--iree-hal-target-device=hip", "--iree-rocm-target=gfx942", "--compile-mode=hal-executable"];
 const PASSES = conformanceCases.filter(({ needs }) => needs !== "kernels").map(({ name }) => `passed ${name}`);

@@ -1,13 +1,7 @@
 import { describe, expect, test } from "vitest";
+import { type Variant, VARIANTS } from "../support/sanitizers.ts";
 import { compileForHip, TP8_MLP } from "./hip-support/cases.ts";
-import {
-  expectClean,
-  runOnStandin,
-  script,
-  type StandinOptions,
-  type StandinOutcome,
-  VARIANTS,
-} from "./hip-support/standin.ts";
+import { expectClean, runOnStandin, script, type StandinOutcome } from "./hip-support/standin.ts";
 
 /** A failure of these leaves something unreleased, or the wrong device current, whatever the driver does. */
 const UNRECOVERABLE = /Destroy|Free|Unload|hipSetDevice|hipGetDevice$/;
@@ -15,7 +9,7 @@ const UNRECOVERABLE = /Destroy|Free|Unload|hipSetDevice|hipGetDevice$/;
 async function callModel(
   env: Record<string, string>,
   flags: string[] = [],
-  variant?: StandinOptions["variant"],
+  variant?: Variant,
 ): Promise<StandinOutcome> {
   const command = script("calls.mjs", await compileForHip(TP8_MLP), ...flags);
   const outcome = await runOnStandin(command, { env, variant, cwd: TP8_MLP.folder });
@@ -54,7 +48,7 @@ test("no device, too few devices and another architecture are each a clear error
   expect((await callModel({ HIP_STANDIN_ARCHITECTURE: "gfx1100" })).stdout).toMatch(/^INCOMPATIBLE: .*gfx942.*gfx1100/);
 });
 
-async function expectSurvives(fault: string, variant?: StandinOptions["variant"]): Promise<StandinOutcome> {
+async function expectSurvives(fault: string, variant?: Variant): Promise<StandinOutcome> {
   const outcome = await callModel({ HIP_STANDIN_FAULTS: `${fault}=999` }, [], variant);
   for (const line of linesOf(outcome)) expect(line, fault).toMatch(/^ok$|hipErrorUnknown/);
   return outcome;

@@ -1,7 +1,8 @@
 import { describe, expect, test } from "vitest";
 import { RT } from "../support/run-process.ts";
+import { VARIANTS } from "../support/sanitizers.ts";
 import { flagsFor, TP8_MLP } from "./hip-support/cases.ts";
-import { expectClean, runOnStandin, script, VARIANTS } from "./hip-support/standin.ts";
+import { expectClean, runOnStandin, script } from "./hip-support/standin.ts";
 
 const SECONDS = 1200;
 

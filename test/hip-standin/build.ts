@@ -4,15 +4,18 @@ import { existsSync, readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { promisify } from "node:util";
 import { ensureFolder } from "@rt/compiler-bridge/internal";
-
-export type Variant = "asan" | "tsan";
+import type { Variant } from "../support/sanitizers.ts";
 
 const SOURCES = join(import.meta.dirname, "src");
 const LIBRARY = "libamdhip64.so";
 const FLAGS = ["-std=c++20", "-g1", "-Wall", "-Wextra", "-Werror", "-pthread"];
 // Its threads outlive any dlclose.
 const LIBRARY_FLAGS = ["-shared", "-fPIC", "-fvisibility=hidden", "-Wl,-z,nodelete"];
-const SANITIZERS = { asan: "-fsanitize=address,undefined", tsan: "-fsanitize=thread" };
+const SANITIZER_FLAGS = {
+  plain: [],
+  asan: ["-fsanitize=address,undefined", "-fno-sanitize-recover=all"],
+  tsan: ["-fsanitize=thread"],
+};
 
 /** Runs the C++ compiler, with warnings as errors. */
 export async function compileNative(args: readonly string[], output: string): Promise<void> {
@@ -20,9 +23,9 @@ export async function compileNative(args: readonly string[], output: string): Pr
 }
 
 /** Builds the stand-in unless it is up to date, and gives the folder that holds its `libamdhip64.so`. */
-export async function buildStandin(variant?: Variant): Promise<string> {
+export async function buildStandin(variant: Variant = "plain"): Promise<string> {
   const files = readdirSync(SOURCES).sort();
-  const flags = [...LIBRARY_FLAGS, ...(variant ? [SANITIZERS[variant], "-fno-sanitize-recover=all"] : [])];
+  const flags = [...LIBRARY_FLAGS, ...SANITIZER_FLAGS[variant]];
   const hash = createHash("sha256").update([...FLAGS, ...flags].join());
   for (const file of files) hash.update(readFileSync(join(SOURCES, file)));
   const folder = join(import.meta.dirname, "build", hash.digest("hex").slice(0, 12));

@@ -1,4 +1,5 @@
 // Builds the stand-in for use by hand, and prints its folder.
-import { buildStandin, type Variant } from "./build.ts";
+import type { Variant } from "../support/sanitizers.ts";
+import { buildStandin } from "./build.ts";
 
 console.log(await buildStandin(process.env.RT_NATIVE_VARIANT as Variant | undefined));

@@ -1,11 +1,11 @@
-import { execFileSync } from "node:child_process";
 import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { expect } from "vitest";
-import { buildStandin, type Variant } from "../../hip-standin/build.ts";
+import { buildStandin } from "../../hip-standin/build.ts";
 import { readStandinLog, type StandinLog } from "../../hip-standin/log.ts";
 import { type Outcome, runProcess, type RunOptions } from "../../support/run-process.ts";
+import { sanitizerSettings, type Variant } from "../../support/sanitizers.ts";
 
 export interface StandinOutcome extends Outcome {
   readonly log: StandinLog;
@@ -13,33 +13,17 @@ export interface StandinOutcome extends Outcome {
 
 export interface StandinOptions extends RunOptions {
   /** Uses the sanitized builds of the stand-in and of every addon. */
-  readonly variant?: Variant | "plain";
-}
-
-/** RT_TEST_SANITIZERS=1 adds the sanitized builds. test/hip-standin/README.md says how to make them. */
-export const VARIANTS: readonly (Variant | "plain")[] = process.env.RT_TEST_SANITIZERS
-  ? ["plain", "asan", "tsan"]
-  : ["plain"];
-
-/** Node is not built with a sanitizer, so the sanitizer's library has to come first. */
-function sanitizerSettings(variant: Variant): Record<string, string> {
-  return {
-    RT_NATIVE_VARIANT: variant,
-    LD_PRELOAD: execFileSync("c++", [`-print-file-name=lib${variant}.so`], { encoding: "utf8" }).trim(),
-    // Node frees little at exit. The stand-in's counts and rt's statistics find the leaks that matter.
-    ASAN_OPTIONS: "detect_leaks=0",
-    TSAN_OPTIONS: "ignore_noninstrumented_modules=1",
-  };
+  readonly variant?: Variant;
 }
 
 /** Runs a command that takes `--hip_dylib_path`. */
 export async function runOnStandin(command: readonly string[], options: StandinOptions = {}): Promise<StandinOutcome> {
-  const variant = options.variant === "plain" ? undefined : options.variant;
+  const { variant = "plain" } = options;
   const library = await buildStandin(variant);
   const folder = mkdtempSync(join(tmpdir(), "rt-standin-"));
   const path = join(folder, "log");
   try {
-    const env = { HIP_STANDIN_LOG: path, ...(variant && sanitizerSettings(variant)), ...options.env };
+    const env = { HIP_STANDIN_LOG: path, ...sanitizerSettings(variant), ...options.env };
     const outcome = await runProcess([...command, `--hip_dylib_path=${library}`], { ...options, env });
     return { ...outcome, log: readStandinLog(path) };
   } finally {
