@@ -44,17 +44,17 @@ export class Embedder implements Disposable {
     return ids.length <= MOST_TOKENS ? ids : [...ids.slice(0, MOST_TOKENS - 1), ids[ids.length - 1]];
   }
 
-  async embed(texts: readonly string[]): Promise<Float32Array[]> {
+  async embed(texts: readonly string[], signal?: AbortSignal): Promise<Float32Array[]> {
     const embeddings: Float32Array[] = [];
     for (let start = 0; start < texts.length; start += BATCH_SIZE) {
       const batch = texts.slice(start, start + BATCH_SIZE).map((text) => this.tokenize(text));
-      embeddings.push(...(await this.#embedBatch(batch)));
+      embeddings.push(...(await this.#embedBatch(batch, signal)));
     }
     return embeddings;
   }
 
   /** Both dimensions are dynamic, so a batch is padded only to its own longest sentence. */
-  async #embedBatch(batch: readonly number[][]): Promise<Float32Array[]> {
+  async #embedBatch(batch: readonly number[][], signal?: AbortSignal): Promise<Float32Array[]> {
     const length = Math.max(...batch.map((ids) => ids.length));
     const padded = (valueOf: (id: number) => number): Tensor<"i64"> => {
       const values = batch.flatMap((ids) => [...ids.map(valueOf), ...Array<number>(length - ids.length).fill(0)]);
@@ -63,7 +63,7 @@ export class Embedder implements Disposable {
     using input_ids = padded((id) => id);
     using attention_mask = padded(() => 1);
     using token_type_ids = padded(() => 0);
-    using output = await this.#model.call("main", { input_ids, attention_mask, token_type_ids });
+    using output = await this.#model.call("main", { input_ids, attention_mask, token_type_ids }, { signal });
 
     const width = output.shape[2];
     const tokens = await output.read();
