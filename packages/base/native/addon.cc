@@ -197,11 +197,11 @@ napi_value Export(napi_env env, napi_value exports) {
   __atomic_store_n(&process_table, &kProcess, __ATOMIC_RELEASE);
   Environment* environment = Environment::Create(env);
   const std::pair<const char*, napi_callback> functions[] = {
-      {"initialize", Enter<Initialize, 1>},     {"newSlot", Enter<NewSlot, 0>},
-      {"clearSlot", Enter<ClearSlot, 1>},       {"allocateBytes", Enter<AllocateBytes, 2>},
-      {"mapFile", Enter<MapWholeFile, 2>},      {"viewBytes", Enter<ViewBytes, 3>},
-      {"checkBytes", Enter<CheckBytes, 1>},     {"failAllocations", Enter<PlanFailures, 2>},
-      {"statistics", Enter<ReadStatistics, 0>}, {"remapFile", Enter<MapFileAgain, 2>},
+      {"initialize", Enter<Initialize, 1>},       {"newSlot", Enter<NewSlot, 0>},
+      {"clearSlot", Enter<ClearSlot, 1>},         {"allocateBytes", Enter<AllocateBytes, 2>},
+      {"mapFile", Enter<MapWholeFile, 2>},        {"viewBytes", Enter<ViewBytes, 3>},
+      {"checkBytes", Enter<CheckBytes, 1>},       {"failAllocations", Enter<PlanFailures, 2>},
+      {"statistics", Enter<ReadStatistics, 0>},   {"remapFile", Enter<MapFileAgain, 2>},
       {"readFileBytes", Enter<ReadFileBytes, 3>},
   };
   for (const auto& [name, callback] : functions) {

@@ -1,24 +1,76 @@
-import { existsSync } from "node:fs";
-import { join } from "node:path";
-import { RtError, statusCodeOf } from "./errors.ts";
+import { existsSync, readFileSync } from "node:fs";
+import { createRequire } from "node:module";
+import { dirname, join } from "node:path";
+import { RtError, statusCodeOf, toRtError } from "./errors.ts";
+
+interface Manifest {
+  readonly name: string;
+  readonly version: string;
+  /** In a package of prebuilt addons: the oldest libraries that they work with. */
+  readonly oldestLibraries?: { readonly glibc: string; readonly glibcxx: string };
+}
+
+const PLATFORMS = ["linux-x64", "linux-arm64"];
+const PLATFORM = `${process.platform}-${process.arch}`;
 
 /** Makes the errors that native code throws. Each addon gets it from the base addon's table. */
 export function nativeError(code: number, message: string): RtError {
   return new RtError(statusCodeOf(code), message);
 }
 
-/**
- * Loads `name`.node, the addon of the package in `packageFolder`. RT_NATIVE_VARIANT=asan or tsan picks a sanitized build.
- */
-export function loadAddon<Exports>(packageFolder: string, name: string): Exports {
-  const platform = `${process.platform}-${process.arch}`;
-  if (platform !== "linux-x64") {
-    throw new RtError("UNIMPLEMENTED", `rt has native code for linux-x64, but this machine is ${platform}`);
-  }
-  const variant = process.env.RT_NATIVE_VARIANT;
-  const path = join(packageFolder, variant ? `build-${variant}` : "build", "Release", `${name}.node`);
-  if (!existsSync(path)) throw new RtError("NOT_FOUND", `the addon ${path} is missing; build it with "pnpm build"`);
+function readManifest(folder: string): Manifest {
+  return JSON.parse(readFileSync(join(folder, "package.json"), "utf8")) as Manifest;
+}
+
+function open<Exports>(path: string): Exports {
   const module = { exports: {} };
   process.dlopen(module, path);
   return module.exports as Exports;
+}
+
+function findPrebuilt(packageFolder: string, owner: Manifest): string {
+  const name = `${owner.name}-${PLATFORM}`;
+  try {
+    return dirname(createRequire(join(packageFolder, "package.json")).resolve(`${name}/package.json`));
+  } catch (cause) {
+    const remedy = 'install with optional dependencies and glibc, or in a clone of rt run "pnpm build"';
+    throw new RtError("NOT_FOUND", `${owner.name} has no native code: ${name} is not installed; ${remedy}`, { cause });
+  }
+}
+
+function openPrebuilt<Exports>(packageFolder: string, file: string): Exports {
+  const owner = readManifest(packageFolder);
+  const folder = findPrebuilt(packageFolder, owner);
+  const { name, version, oldestLibraries } = readManifest(folder);
+  if (version !== owner.version) {
+    throw new RtError(
+      "INCOMPATIBLE",
+      `${owner.name} ${owner.version} needs ${name} ${owner.version}, but found ${version}`,
+    );
+  }
+  try {
+    return open(join(folder, file));
+  } catch (cause) {
+    const { header } = process.report.getReport() as { header: { glibcVersionRuntime?: string } };
+    const needs = `glibc ${oldestLibraries?.glibc} and libstdc++ with GLIBCXX_${oldestLibraries?.glibcxx}`;
+    const has = header.glibcVersionRuntime ? `glibc ${header.glibcVersionRuntime}` : "no glibc";
+    const message = `${name} did not load: ${toRtError(cause).message}. It needs ${needs}, and this machine has ${has}`;
+    throw new RtError("INCOMPATIBLE", `${message}; on an older system, build rt from source`, { cause });
+  }
+}
+
+/**
+ * Loads `name`.node for the package in `packageFolder`: its own build, or else that of the package named after it and
+ * the platform. RT_NATIVE_VARIANT=asan or tsan picks a sanitized build.
+ */
+export function loadAddon<Exports>(packageFolder: string, name: string): Exports {
+  if (!PLATFORMS.includes(PLATFORM)) {
+    const remedy = "use a Linux container or WSL";
+    throw new RtError("UNIMPLEMENTED", `rt runs on ${PLATFORMS.join(" and ")}, but this is ${PLATFORM}; ${remedy}`);
+  }
+  const variant = process.env.RT_NATIVE_VARIANT;
+  const built = join(packageFolder, variant ? `build-${variant}` : "build", "Release", `${name}.node`);
+  if (existsSync(built)) return open(built);
+  if (variant) throw new RtError("NOT_FOUND", `RT_NATIVE_VARIANT asks for ${built}, which has not been built`);
+  return openPrebuilt(packageFolder, `${name}.node`);
 }
