@@ -33,7 +33,7 @@ export class Suspension<Result = unknown> {
  * the arguments are borrowed, and are `null` or any `VmObject`: check their type. A reference in the result is owned by
  * the VM. Several results are an array. A failure is a thrown RtError.
  */
-export interface HostFunction<State> {
+export interface HostFunction<State = unknown> {
   /** Without the module's name, as in `fence.await`. Entries may share a name: an import binds by name and signature. */
   readonly name: string;
   /** The calling convention without its version digit, as in `iICrD_i`. */
