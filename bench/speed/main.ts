@@ -1,23 +1,29 @@
 // Runs rt and IREE on the same modules, checks their answers, and prints the ratios of their times.
-import { readFileSync } from "node:fs";
+import { readFileSync, writeFileSync } from "node:fs";
 import { createRequire } from "node:module";
 import { availableParallelism, cpus } from "node:os";
 import { dirname, join } from "node:path";
 import { parseArgs } from "node:util";
 import { peerTool } from "../../test/support/toolchain.ts";
+import { drawChart } from "./chart.ts";
 import { awaitCostLine, eventLoopLine, startUpLine } from "./in-node.ts";
 import type { Workload } from "./measure.ts";
-import { comparisonRow, HEADER, scalingLine } from "./table.ts";
+import { onnxRuntimeTable } from "./onnxruntime.ts";
+import { compareWithIree, type Comparison, formatRow, HEADER, scalingLine } from "./table.ts";
 import { benchCase, minilm, ROWS } from "./workloads.ts";
 
-const names = [...new Set(ROWS.map(({ name }) => name))];
+const names = [...new Set(ROWS.map(({ name }) => name)), "onnxruntime"];
 const { values, positionals } = parseArgs({
   allowPositionals: true,
-  options: { rounds: { type: "string", default: "5" }, seconds: { type: "string", default: "0.5" } },
+  options: {
+    rounds: { type: "string", default: "5" },
+    seconds: { type: "string", default: "0.5" },
+    chart: { type: "string" },
+  },
 });
 const effort = { rounds: Number(values.rounds), seconds: Number(values.seconds) };
 if (!positionals.every((name) => names.includes(name)) || !(effort.rounds >= 1 && effort.seconds > 0)) {
-  console.error(`usage: pnpm bench [--rounds N] [--seconds S] [${names.join(" | ")}]...`);
+  console.error(`usage: pnpm bench [--rounds N] [--seconds S] [--chart FILE.svg] [${names.join(" | ")}]...`);
   process.exit(2);
 }
 const isChosen = (name: string): boolean => positionals.length === 0 || positionals.includes(name);
@@ -31,12 +37,20 @@ const iree = { run: [await peerTool("iree-run-module")], benchmark: [await peerT
 const prepared = [];
 for (const row of ROWS.filter(({ name }) => isChosen(name))) prepared.push({ ...row, workload: await row.prepare() });
 
-console.log(`${cpus()[0].model}, ${availableParallelism()} cores, Node ${process.versions.node}`);
-console.log(`Median and range of ${effort.rounds} rounds\n\n${HEADER}`);
+const machine = `${cpus()[0].model}, ${availableParallelism()} cores, Node ${process.versions.node}`;
+console.log(`${machine}\nMedian and range of ${effort.rounds} rounds\n`);
+const comparisons: Comparison[] = [];
+if (prepared.length > 0) console.log(HEADER);
 for (const { name, device, workload } of prepared) {
-  if (workload) console.log(comparisonRow(name, device, workload, { rt, iree }, effort));
-  else console.error(`${name} is left out: its case folder is not beside this checkout`);
+  if (!workload) {
+    console.error(`${name} is left out: its case folder is not beside this checkout`);
+    continue;
+  }
+  const comparison = compareWithIree(name, device, workload, { rt, iree }, effort);
+  comparisons.push(comparison);
+  console.log(formatRow(comparison));
 }
+if (values.chart) writeFileSync(values.chart, drawChart(machine, comparisons));
 console.log();
 if (isChosen("minilm")) {
   console.log(`- MiniLM takes ${scalingLine(await minilm(), rt, effort)}.`);
@@ -47,3 +61,4 @@ if (isChosen("tiny")) {
   console.log(`- ${await awaitCostLine(tiny, effort)}.`);
   console.log(`- ${startUpLine(tiny, rt, effort)}.`);
 }
+if (isChosen("onnxruntime")) console.log(`\n${await onnxRuntimeTable(effort)}`);

@@ -1,5 +1,5 @@
 // The comparison with IREE, as rows of a Markdown table.
-import { compare, type Effort, type Figure, type Tools, type Workload } from "./measure.ts";
+import { compare, type Effort, type Figure, type Timing, type Tools, type Workload } from "./measure.ts";
 
 export interface Runtimes {
   readonly rt: Tools;
@@ -17,14 +17,22 @@ export function formatFigure({ median, least, most }: Figure): string {
   return `${a} ${unit} (${b} to ${c})`;
 }
 
+export interface Comparison {
+  readonly name: string;
+  readonly device: string;
+  readonly rt: Timing;
+  readonly iree: Timing;
+  readonly isTuned: boolean;
+}
+
 /** IREE gets the better of its defaults and its tuning. */
-export function comparisonRow(
+export function compareWithIree(
   name: string,
   device: string,
   workload: Workload,
   runtimes: Runtimes,
   effort: Effort,
-): string {
+): Comparison {
   const flags = [`--device=${device}`];
   const contenders = [
     { tools: runtimes.rt, flags },
@@ -32,17 +40,14 @@ export function comparisonRow(
     { tools: runtimes.iree, flags: [...flags, ...IREE_TUNING] },
   ];
   const [rt, plain, tuned] = compare(contenders, workload, effort);
-  const iree = tuned.wall.median < plain.wall.median ? tuned : plain;
+  const isTuned = tuned.wall.median < plain.wall.median;
+  return { name, device, rt, iree: isTuned ? tuned : plain, isTuned };
+}
+
+export function formatRow({ name, device, rt, iree, isTuned }: Comparison): string {
   const ratios = [rt.wall.median / iree.wall.median, rt.cpu.median / iree.cpu.median].map((ratio) => ratio.toFixed(2));
-  const cells = [
-    name,
-    device,
-    formatFigure(rt.wall),
-    formatFigure(iree.wall),
-    iree === tuned ? "tuned" : "default",
-    ...ratios,
-  ];
-  return `| ${cells.join(" | ")} |`;
+  const cells = [name, device, formatFigure(rt.wall), formatFigure(iree.wall), isTuned ? "tuned" : "default"];
+  return `| ${[...cells, ...ratios].join(" | ")} |`;
 }
 
 export function scalingLine(workload: Workload, tools: Tools, effort: Effort): string {
