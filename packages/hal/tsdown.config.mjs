@@ -7,6 +7,6 @@ const useBuiltEntry = {
 };
 
 export default [
-  packageBuild(["src/index.ts", "src/internal.ts"]),
+  packageBuild({ index: "src/index.ts", internal: "src/internal.ts", driver: "src/driver-kit.ts" }),
   packageBuild({ conformance: "src/conformance/index.ts" }, { plugins: [useBuiltEntry] }),
 ];

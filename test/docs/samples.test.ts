@@ -1,26 +1,36 @@
-import { mkdirSync, readFileSync, writeFileSync } from "node:fs";
+// Runs each code sample of the manual. Where one says what it prints, in a comment after console.log, it must.
+import { readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { ROOT, runProcess } from "../support/run-process.ts";
+import { makeSampleFolder } from "./folder.ts";
 
-// A sample that shows what it prints, in a comment after each console.log, is a whole program.
-const samples = ["README.md", "docs/api.md"].flatMap((page) =>
-  Array.from(readFileSync(join(ROOT, page), "utf8").matchAll(/```ts\n(.*?)```/gs), ([, code], index) => ({
-    page,
-    index,
-    code,
-  })),
-);
+const pages = [
+  "README.md",
+  ...readdirSync(join(ROOT, "docs")).map((name) => `docs/${name}`),
+  ...readdirSync(join(ROOT, "packages")).map((name) => `packages/${name}/README.md`),
+].filter((page) => page.endsWith(".md") && !page.includes("gpu-core"));
 
-test.each(samples)("sample $index of $page prints what it says", async ({ page, index, code }) => {
-  const path = join(ROOT, ".cache/samples", `${page.replace(/\W/g, "-")}-${index}.ts`);
-  mkdirSync(join(path, ".."), { recursive: true });
-  writeFileSync(path, code);
+function samplesOf(page: string) {
+  const blocks = Array.from(
+    readFileSync(join(ROOT, page), "utf8").matchAll(/```[tj]s\n(.*?)```/gs),
+    ([, code]) => code,
+  );
+  // Its samples are the parts of one program.
+  return page === "docs/drivers.md" ? [blocks.join("\n")] : blocks;
+}
+
+const folder = await makeSampleFolder();
+const samples = pages.flatMap((page) => samplesOf(page).map((code, index) => ({ page, index, code })));
+
+test.for(samples)("sample $index of $page runs", { timeout: 900_000 }, async ({ page, index, code }, { skip }) => {
+  skip(code.includes('"model.onnx"') && !process.env.RT_TEST_MODELS, "it downloads a model");
+  skip(/"(cuda|hip):\/\//.test(code.replace(/ \/\/ .*/g, "")), "it needs a GPU");
+  const path = join(folder, `${page.replace(/\W/g, "-")}-${index}.mts`);
+  writeFileSync(path, /\bmodel =/.test(code) ? code : `const model = await load("model.vmfb");\n${code}`);
+  const command = [process.execPath, "--import=tsx", "--require", join(import.meta.dirname, "givens.cjs"), path];
+  const { status, output } = await runProcess(command, { cwd: folder, env: { NO_COLOR: "1" }, seconds: 850 });
+  expect(status, output).toBe(0);
   const promised = Array.from(code.matchAll(/console\.log\(.*\); \/\/ (.*)/g), (match) => `${match[1]}\n`);
-  const { status, output } = await runProcess([process.execPath, "--import=tsx", path], {
-    cwd: ROOT,
-    env: { NO_COLOR: "1" },
-  });
-  expect({ status, output }).toEqual({ status: 0, output: promised.join("") });
-  expect(promised).not.toEqual([]);
+  if (promised.length > 0) expect(output).toBe(promised.join(""));
 });

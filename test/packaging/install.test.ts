@@ -5,9 +5,9 @@ import { join } from "node:path";
 import { buildSync } from "esbuild";
 import { include_dir } from "node-api-headers";
 import { afterAll, describe, expect, test } from "vitest";
-import { ROOT } from "../support/run-process.ts";
+import { ROOT, succeed } from "../support/run-process.ts";
 import { compileFixture } from "../support/toolchain.ts";
-import { startRegistry, succeed } from "./registry.ts";
+import { startRegistry } from "./registry.ts";
 
 const scratch = mkdtempSync(join(tmpdir(), "rt-packaging-"));
 const packed = join(scratch, "packed");
@@ -26,13 +26,14 @@ afterAll(() => {
 await registry.publishAll(packed);
 
 async function publishDriver() {
-  const { cwd } = await registry.install("npm", "@rt/hal");
+  const { run } = await registry.install("pnpm", "@rt/hal");
   const folder = join(scratch, "driver");
   cpSync(join(import.meta.dirname, "driver"), folder, { recursive: true });
-  const includes = [include_dir, ...["base", "hal"].map((name) => join(cwd, "node_modules/@rt", name, "include"))];
+  const headers = await run("node", "-p", 'require("@rt/hal/driver").INCLUDE_FOLDERS.join("\\n")');
+  const includes = [include_dir, ...headers.split("\n")];
   const flags = ["-shared", "-fPIC", "-Wall", "-Werror", ...includes.map((path) => `-I${path}`)];
   await succeed(["cc", ...flags, "driver.c", "-o", "driver.node"], { cwd: folder });
-  const dependencies = { "@rt/base": "*", "@rt/hal": "*" };
+  const dependencies = { "@rt/hal": "*" };
   writeFileSync(
     join(folder, "package.json"),
     JSON.stringify({ name: "bytes-driver", version: "1.0.0", main: "index.cjs", dependencies }),

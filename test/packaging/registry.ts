@@ -5,13 +5,7 @@ import { mkdirSync, mkdtempSync, readdirSync, readFileSync, realpathSync, symlin
 import { createServer } from "node:net";
 import { delimiter, join } from "node:path";
 import { setTimeout } from "node:timers/promises";
-import { ROOT, runProcess, type RunOptions } from "../support/run-process.ts";
-
-export async function succeed(command: string[], options: RunOptions = {}) {
-  const { status, stdout, output } = await runProcess(command, { seconds: 300, ...options });
-  if (status !== 0) throw new Error(`${command.join(" ")} ended with ${status}:\n${output}`);
-  return stdout.trim();
-}
+import { ROOT, succeed } from "../support/run-process.ts";
 
 async function freePort() {
   const server = createServer().listen(0, "127.0.0.1");

@@ -33,3 +33,10 @@ export function runProcess([file, ...args]: readonly string[], options: RunOptio
     });
   });
 }
+
+/** The standard output of a command that must succeed. */
+export async function succeed(command: string[], options: RunOptions = {}) {
+  const { status, stdout, output } = await runProcess(command, { seconds: 300, ...options });
+  if (status !== 0) throw new Error(`${command.join(" ")} ended with ${status}:\n${output}`);
+  return stdout.trim();
+}

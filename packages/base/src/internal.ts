@@ -1,4 +1,4 @@
-// For rt's own packages, drivers and VM modules. Applications use the main entry.
+// For rt's own packages alone.
 export { loadAddon } from "./addon.ts";
 export { NativeBytes } from "./bytes.ts";
 export {

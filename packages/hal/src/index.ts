@@ -7,7 +7,7 @@ export { Fence } from "./api/fence.ts";
 export { Semaphore } from "./api/semaphore.ts";
 export type { DeviceStatistics } from "./core/device.ts";
 export type { WaitOptions } from "./core/waits.ts";
-export type { DeviceInfo, DeviceOptions, Driver } from "./driver.ts";
+export type { ChannelRequest, DeviceInfo, DeviceOptions, Driver, DriverDevice, ExecutableSource } from "./driver.ts";
 export type { DType } from "./element-type.ts";
 export { halModule, type HalModuleOptions } from "./module/index.ts";
 export type { TensorTrace } from "./module/state.ts";

@@ -25,8 +25,8 @@ export function loadIo(): typeof import("@rt/io") {
   return require("@rt/io");
 }
 
-function loadCpuModules(): typeof import("@rt/driver-cpu/modules") {
-  return require("@rt/driver-cpu/modules");
+function loadCpuModules(): typeof import("@rt/driver-cpu/internal") {
+  return require("@rt/driver-cpu/internal");
 }
 
 /** All that a model's state is made from, which it keeps so that it can start again. */

@@ -67,6 +67,8 @@ static napi_value open_device(napi_env env, napi_callback_info info) {
 }
 
 NAPI_MODULE_INIT() {
-  napi_create_function(env, "openDevice", NAPI_AUTO_LENGTH, open_device, NULL, &exports);
+  napi_value function;
+  napi_create_function(env, "openDevice", NAPI_AUTO_LENGTH, open_device, NULL, &function);
+  napi_set_named_property(env, exports, "openDevice", function);
   return exports;
 }

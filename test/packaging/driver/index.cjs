@@ -1,5 +1,5 @@
-const { baseTable, Slot } = require("@rt/base/internal");
-const openDevice = require("./driver.node");
+const { baseTable, Slot } = require("@rt/hal/driver");
+const { openDevice } = require("./driver.node");
 
 const info = { uri: "bytes://0", name: "A device that only moves bytes" };
 
