@@ -1,14 +1,18 @@
-// Builds the addon of the package in the current folder. RT_NATIVE_VARIANT=asan or tsan builds a sanitized copy beside it.
+// Builds the addon of the package in the current folder. RT_NATIVE_VARIANT builds a variant beside it.
 import { spawnSync } from "node:child_process";
 import { createRequire } from "node:module";
 import { dirname, join } from "node:path";
 import { fileURLToPath } from "node:url";
 
 const require = createRequire(import.meta.url);
-const SANITIZERS = { asan: "address,undefined", tsan: "thread" };
+const VARIANTS = {
+  asan: { RT_SANITIZE: "address,undefined" },
+  tsan: { RT_SANITIZE: "thread" },
+  arm64: { CMAKE_SYSTEM_NAME: "Linux", CMAKE_SYSTEM_PROCESSOR: "aarch64", CMAKE_CXX_COMPILER: "aarch64-linux-gnu-g++" },
+};
 const variant = process.env.RT_NATIVE_VARIANT;
-if (variant && !(variant in SANITIZERS)) {
-  console.error(`RT_NATIVE_VARIANT must be one of ${Object.keys(SANITIZERS).join(", ")}, but is "${variant}"`);
+if (variant && !Object.hasOwn(VARIANTS, variant)) {
+  console.error(`RT_NATIVE_VARIANT must be one of ${Object.keys(VARIANTS).join(", ")}, but is "${variant}"`);
   process.exit(2);
 }
 
@@ -16,7 +20,7 @@ const definitions = {
   RT_PACKAGES: fileURLToPath(new URL("../packages", import.meta.url)),
   RT_NODE_ADDON_API: dirname(require.resolve("node-addon-api")),
   RT_NODE_API_HEADERS: require("node-api-headers").include_dir,
-  RT_SANITIZE: variant ? SANITIZERS[variant] : "",
+  ...VARIANTS[variant],
 };
 const cmakeJs = join(dirname(require.resolve("cmake-js/package.json")), "bin/cmake-js");
 const args = [cmakeJs, "build", "--log-level=error", `--out=${variant ? `build-${variant}` : "build"}`];

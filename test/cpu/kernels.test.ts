@@ -2,6 +2,7 @@ import { readFileSync } from "node:fs";
 import { localSync, localTask } from "@rt/driver-cpu";
 import { Device, type DeviceOptions } from "@rt/hal";
 import { describe, expect, test } from "vitest";
+import { ARCHITECTURE } from "../support/toolchain.ts";
 import { Rig } from "./fixtures/rig.cjs";
 import { buildLibrary, thrownBy } from "./support.ts";
 
@@ -23,7 +24,7 @@ describe.each([
   ["0.6", "system"],
 ])("kernel ABI %s as %s library", (version, kind) => {
   const open = async (): Promise<Rig> =>
-    new Rig(await buildLibrary("kernels.c", `-DVERSION=${version.at(-1)}`), 3, {}, `${kind}-elf-x86_64`);
+    new Rig(await buildLibrary("kernels.c", `-DVERSION=${version.at(-1)}`), 3, {}, `${kind}-elf-${ARCHITECTURE}`);
 
   test("a kernel gets the facts of its dispatch", async () => {
     using rig = await open();
@@ -94,6 +95,6 @@ test.each([
 });
 
 test("a driver has one device", () => {
-  expect(localSync.listDevices()).toMatchObject([{ uri: "local-sync://", architecture: "x86_64" }]);
+  expect(localSync.listDevices()).toMatchObject([{ uri: "local-sync://", architecture: ARCHITECTURE }]);
   expect(thrownBy(() => Device.open(localSync, "3")).code).toBe("NOT_FOUND");
 });

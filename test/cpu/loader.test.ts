@@ -4,11 +4,13 @@ import { failAllocations } from "@rt/base/internal";
 import { localSync } from "@rt/driver-cpu";
 import { Device } from "@rt/hal";
 import { afterAll, describe, expect, test } from "vitest";
+import { ARCHITECTURE } from "../support/toolchain.ts";
 import { buildLibrary, thrownBy } from "./support.ts";
 
-const EMBEDDED = "embedded-elf-x86_64";
-const SYSTEM = "system-elf-x86_64";
-const MACHINES = { x86_64: 62, arm64: 183 };
+const EMBEDDED = `embedded-elf-${ARCHITECTURE}`;
+const SYSTEM = `system-elf-${ARCHITECTURE}`;
+const MACHINES = { x86_64: 62, arm_64: 183 };
+const OTHER = ARCHITECTURE === "x86_64" ? "arm_64" : "x86_64";
 const device = Device.open(localSync);
 afterAll(() => device.dispose());
 
@@ -44,14 +46,16 @@ test("either hash table serves, and segments may share a page", () => {
 });
 
 test("a fat file gives the part for this processor", () => {
-  const other: [number, Buffer] = [MACHINES.arm64, Buffer.from("not for us")];
-  expect(kernelsOf(fatElf(other, [MACHINES.x86_64, seed]))).toEqual(kernelsOf(seed));
-  expect(thrownBy(() => kernelsOf(fatElf(other))).message).toMatch(/built for arm_64, but this machine is x86_64/);
+  const other: [number, Buffer] = [MACHINES[OTHER], Buffer.from("not for us")];
+  expect(kernelsOf(fatElf(other, [MACHINES[ARCHITECTURE], seed]))).toEqual(kernelsOf(seed));
+  expect(thrownBy(() => kernelsOf(fatElf(other))).message).toContain(
+    `built for ${OTHER}, but this machine is ${ARCHITECTURE}`,
+  );
 });
 
 test("a format may have a suffix, but not another processor", () => {
   expect(kernelsOf(seed, `${EMBEDDED}-wide`)).toContain("count");
-  expect(thrownBy(() => kernelsOf(seed, "embedded-elf-arm_64")).code).toBe("INCOMPATIBLE");
+  expect(thrownBy(() => kernelsOf(seed, `embedded-elf-${OTHER}`)).code).toBe("INCOMPATIBLE");
 });
 
 describe.each([EMBEDDED, SYSTEM])("%s", (format) => {
@@ -105,7 +109,7 @@ test("no damage to an embedded executable crashes its loading", { timeout: 0 }, 
     state = (Math.imul(state, 1664525) + 1013904223) >>> 0;
     return Math.floor((state / 2 ** 32) * limit);
   };
-  const seeds = [seed, compact, fatElf([MACHINES.x86_64, compact])];
+  const seeds = [seed, compact, fatElf([MACHINES[ARCHITECTURE], compact])];
   // Most of a file is padding, where damage would show nothing.
   const places = seeds.map((bytes) => [...bytes.keys()].filter((at) => bytes[at] || bytes[at - 3] || bytes[at - 6]));
   const edges = [0n, 1n, 0xfffn, 0x7fffffffn, 0xffffffffn, 1n << 32n, 1n << 63n, (1n << 64n) - 8n, (1n << 64n) - 1n];

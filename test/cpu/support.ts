@@ -15,7 +15,7 @@ export async function buildLibrary(name: string, ...flags: string[]): Promise<st
   const args = [fixture(name), ...options, ...flags, "-o", "library.so"];
   const key = createHash("sha256")
     .update(readFileSync(fixture(name)))
-    .update(args.join(" "));
+    .update([process.arch, ...args].join(" "));
   const folder = join(cacheFolder(), "fixtures", key.digest("hex").slice(0, 32));
   const fill = async (cwd: string): Promise<void> => {
     await promisify(execFile)(process.env.CC ?? "cc", args, { cwd });

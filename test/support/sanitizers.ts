@@ -2,7 +2,7 @@ import { execFileSync } from "node:child_process";
 
 export type Variant = "plain" | "asan" | "tsan";
 
-/** With RT_TEST_SANITIZERS=1, tests also run the addons that `tools/build-sanitized` makes. */
+/** With RT_TEST_SANITIZERS=1, tests also run the addons that `tools/build-variants asan tsan` makes. */
 export const VARIANTS: readonly Variant[] = process.env.RT_TEST_SANITIZERS ? ["plain", "asan", "tsan"] : ["plain"];
 
 /** The environment of a Node that loads a variant. Node is not built with a sanitizer, so its library has to come first. */

@@ -14,11 +14,16 @@ import {
   PROGRAMS_FOLDER,
 } from "@rt/compiler-bridge/internal";
 
+/** As the compiler spells it in an executable's format. */
+export const ARCHITECTURE: string = process.arch === "arm64" ? "arm_64" : "x86_64";
+
 /** The flags that test/cases/run.mjs uses for llvm-cpu. */
 export const CPU_FLAGS: readonly string[] = [
   "--iree-hal-target-device=local",
   "--iree-hal-local-target-device-backends=llvm-cpu",
-  "--iree-llvmcpu-target-cpu=host",
+  ...(process.env.RT_TEST_ARM64_NODE
+    ? ["--iree-llvmcpu-target-triple=aarch64-linux-gnu", "--iree-llvmcpu-target-cpu=generic"]
+    : ["--iree-llvmcpu-target-cpu=host"]),
   "--iree-input-demote-f64-to-f32=false",
 ];
 

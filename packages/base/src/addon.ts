@@ -61,7 +61,7 @@ function openPrebuilt<Exports>(packageFolder: string, file: string): Exports {
 
 /**
  * Loads `name`.node for the package in `packageFolder`: its own build, or else that of the package named after it and
- * the platform. RT_NATIVE_VARIANT=asan or tsan picks a sanitized build.
+ * the platform. RT_NATIVE_VARIANT picks a build for tests, such as asan.
  */
 export function loadAddon<Exports>(packageFolder: string, name: string): Exports {
   if (!PLATFORMS.includes(PLATFORM)) {

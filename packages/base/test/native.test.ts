@@ -60,7 +60,7 @@ describe("slots", () => {
   });
 
   test("forgotten memory is freed in a loop that never yields", () => {
-    const [size, count] = [8 << 20, 400];
+    const [size, count] = [8 << 20, 4000];
     let most = 0;
     for (let index = 0; index < count; index++) {
       NativeBytes.allocate(size);

@@ -7,20 +7,30 @@ import { installWheel, type Wheel, wheelFolder } from "./wheel.ts";
 /** The release of IREE's compiler that rt downloads. */
 export const COMPILER_VERSION = "3.14.0";
 
-/** Each build holds the same compiler. Only the ONNX importer cares which Python it is for. */
-const HASHES: Readonly<Record<string, string>> = {
-  "cp312-abi3": "df19f8598fd90bdbdd5b5bc2aebb96a9b9059cbf2fb740c874eff4baea7c0955",
-  "cp311-cp311": "11baa09ea95f642803079e3e857dc270c6e3c56c752d9bb01dee93587dc6dc96",
-  "cp310-cp310": "2993ccbb0e6c15578557745b55f60eb564055dcfd4280633d9378d780db18c7b",
-  "cp313-cp313t": "ac1d24fd0af8eb08bfcbf778aad0d752da2843c308f04ffbeb422669c2308166",
+const BUILDS = {
+  x86_64: {
+    "cp312-abi3": "df19f8598fd90bdbdd5b5bc2aebb96a9b9059cbf2fb740c874eff4baea7c0955",
+    "cp311-cp311": "11baa09ea95f642803079e3e857dc270c6e3c56c752d9bb01dee93587dc6dc96",
+    "cp310-cp310": "2993ccbb0e6c15578557745b55f60eb564055dcfd4280633d9378d780db18c7b",
+    "cp313-cp313t": "ac1d24fd0af8eb08bfcbf778aad0d752da2843c308f04ffbeb422669c2308166",
+  },
+  aarch64: {
+    "cp312-abi3": "c423147631b93919abca5cb4a8b5d709970bc8c1ff07e770ecbdc39c2b5d4adb",
+    "cp311-cp311": "5effffdcdd59b8c92a54bab706bd62eafc8d66eb6e5a1285694cd20fedf16ab8",
+    "cp310-cp310": "a9bfa552d9a7b3bf2a066f327a9b85f59ebcb7c8ec995fe4508958771bd4b4b1",
+  },
 };
+const MACHINE = process.arch === "arm64" ? "aarch64" : "x86_64";
+
+/** Each build for a machine holds the same compiler. Only the ONNX importer cares which Python it is for. */
+const HASHES: Readonly<Record<string, string>> = BUILDS[MACHINE];
 
 /** Where the wheel keeps its programs. */
 export const PROGRAMS_FOLDER = "iree/compiler/_mlir_libs";
 
 /** The pinned wheel: the build with `pythonTag`, or else any. */
 export function compilerWheel(pythonTag?: string): Wheel {
-  const platform = "manylinux_2_27_x86_64.manylinux_2_28_x86_64";
+  const platform = `manylinux_2_27_${MACHINE}.manylinux_2_28_${MACHINE}`;
   const tags = pythonTag ? [pythonTag] : Object.keys(HASHES);
   return {
     project: "iree-base-compiler",

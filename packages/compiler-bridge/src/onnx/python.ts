@@ -29,7 +29,7 @@ export interface PythonEnvironment {
 }
 
 function wheelTagFor(minor: number, freeThreaded: boolean): string | undefined {
-  if (freeThreaded) return minor === 13 ? "cp313-cp313t" : undefined;
+  if (freeThreaded) return minor === 13 && process.arch === "x64" ? "cp313-cp313t" : undefined;
   return minor >= 12 ? "cp312-abi3" : minor >= 10 ? `cp3${minor}-cp3${minor}` : undefined;
 }
 

@@ -1,0 +1,1 @@
+process.execPath = require("node:path").join(__dirname, "bin/node");
