@@ -1,4 +1,5 @@
 import { execFileSync } from "node:child_process";
+import { join } from "node:path";
 
 export type Variant = "plain" | "asan" | "tsan";
 
@@ -13,6 +14,7 @@ export function sanitizerSettings(variant: Variant): Record<string, string> {
     LD_PRELOAD: execFileSync("c++", [`-print-file-name=lib${variant}.so`], { encoding: "utf8" }).trim(),
     // Node frees little at exit. rt's own statistics find the leaks that matter.
     ASAN_OPTIONS: "detect_leaks=0",
-    TSAN_OPTIONS: "ignore_noninstrumented_modules=1",
+    // ignore_noninstrumented_modules would also hide the addons' races through memcpy, memset and free.
+    TSAN_OPTIONS: `suppressions="${join(import.meta.dirname, "tsan-suppressions.txt")}"`,
   };
 }

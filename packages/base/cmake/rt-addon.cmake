@@ -7,7 +7,8 @@ set(CMAKE_CXX_FLAGS_RELEASE "-O2 -g1")
 add_compile_options(-Wall -Wextra -Werror -fno-omit-frame-pointer)
 if(RT_SANITIZE)
   add_compile_options(-O1 -fsanitize=${RT_SANITIZE} -fno-sanitize-recover=all)
-  add_link_options(-fsanitize=${RT_SANITIZE})
+  # Node exports its own copies of standard templates. Bound to those, an addon would run code that no sanitizer sees.
+  add_link_options(-fsanitize=${RT_SANITIZE} "LINKER:-Bsymbolic-functions")
 endif()
 
 function(rt_add_addon name)
