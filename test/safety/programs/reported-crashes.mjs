@@ -1,6 +1,7 @@
 // The crashes that IREE's users report, one scenario for each ownership rule.
 import assert from "node:assert/strict";
 import { readFileSync } from "node:fs";
+import { setTimeout } from "node:timers/promises";
 import { OwnedBytes } from "@rt/base";
 import { Fence, load, openDevice, RtError, tensor } from "@rt/runtime";
 import { Context, Module } from "@rt/vm";
@@ -22,7 +23,6 @@ async function bufferOutlivesDevice(uri = "local-task") {
   device = undefined;
   await collect();
 
-  // The queue's own thread then drops the last references to its work.
   gate.signal();
   await done.wait();
   assert.ok(everyByteIs(buffers[0].readSync(), 7));
@@ -31,6 +31,18 @@ async function bufferOutlivesDevice(uri = "local-task") {
   // Now the mapping alone holds the buffer, and only native references hold the device.
   await collect();
   assert.ok(everyByteIs(mapped.view(), 9));
+}
+
+/** The device then ends on its own thread, which must not wait for itself. */
+async function workOutlivesDevice() {
+  const device = await openDevice();
+  const buffer = device.allocate(SIZE);
+  const commands = device.createCommandBuffer().fill(buffer, 7, 1).finalize();
+  const [gate, done] = [Fence.create(), Fence.create()];
+  device.execute(commands, { wait: gate, signal: done });
+  for (const each of [device, commands, buffer]) each.dispose();
+  gate.signal();
+  await done.wait();
 }
 
 async function moduleOutlivesItsBytes() {
@@ -46,20 +58,22 @@ async function moduleOutlivesItsBytes() {
   const bytes = OwnedBytes.copyOf(content);
   const module = Module.wrap(bytes);
   const context = Context.createSync([witness, module]);
-  bytes.dispose();
-  module.dispose();
+  const copy = OwnedBytes.copyOf(content);
+  const view = copy.view();
+  for (const each of [bytes, module, copy]) each.dispose();
   await collect();
   const overwriters = Array.from({ length: 16 }, () => OwnedBytes.copyOf(new Uint8Array(content.length).fill(0x21)));
   assert.deepEqual(context.callSync("twice", [21]), [42]);
   context.dispose();
   assert.deepEqual(seen, ["the module's bytes are still here"]);
+  assert.ok(content.equals(view));
   assert.equal(overwriters.length, 16);
 }
 
 async function deallocationRacesWithItsWork(uri = "local-task") {
   const device = await openDevice(uri);
-  const commands = device.createCommandBuffer().copy({ index: 0 }, { index: 1 }).finalize();
   for (let round = 0; round < 100; round++) {
+    const commands = device.createCommandBuffer().copy({ index: 0 }, { index: 1 }).finalize();
     const [gate, copied, freed] = [1, 2, 3].map(() => Fence.create());
     const source = device.alloca(4096);
     const target = device.allocate(4096);
@@ -67,7 +81,9 @@ async function deallocationRacesWithItsWork(uri = "local-task") {
     device.execute(commands, { wait: gate, signal: copied, bindings: [source, target] });
     if (round % 2) device.dealloca(source, { wait: copied, signal: freed });
     else device.barrier({ wait: copied, signal: freed });
-    source.dispose();
+    commands.dispose();
+    // Where the source stays, only the deallocation can free its memory.
+    if (round % 4 !== 3) source.dispose();
     // This would get the source's memory, if that had been freed.
     const intruder = device.allocate(4096);
     intruder.write(new Uint8Array(4096).fill(255));
@@ -76,6 +92,29 @@ async function deallocationRacesWithItsWork(uri = "local-task") {
     assert.ok(everyByteIs(target.readSync(), round));
     for (const each of [gate, copied, freed, target, intruder]) each.dispose();
     assert.equal(device.statistics().liveBytes, 0);
+    source.dispose();
+  }
+}
+
+/** The work either has not started, and fails, or keeps the memory until it ends. */
+async function deallocationComesTooEarly() {
+  const device = await openDevice();
+  const commands = device.createCommandBuffer();
+  for (let step = 0; step < 400; step++) commands.copy({ index: 0 }, { index: 1 }).barrier();
+  commands.finalize();
+  for (const delay of [1, 2, 4]) {
+    const [gate, copied] = [Fence.create(), Fence.create()];
+    const [source, target] = [device.alloca(SIZE), device.allocate(SIZE)];
+    source.write(new Uint8Array(SIZE).fill(delay));
+    device.execute(commands, { wait: gate, signal: copied, bindings: [source, target] });
+    gate.signal();
+    await setTimeout(delay);
+    device.dealloca(source);
+    device.allocate(SIZE).write(new Uint8Array(SIZE).fill(255));
+    await copied.wait().then(
+      () => assert.ok(everyByteIs(target.readSync(), delay)),
+      (error) => assert.match(error.message, /after its deallocation/),
+    );
   }
 }
 
@@ -114,8 +153,10 @@ async function failureSaysWhatWhereAndWhy() {
 
 const scenarios = {
   bufferOutlivesDevice,
+  workOutlivesDevice,
   moduleOutlivesItsBytes,
   deallocationRacesWithItsWork,
+  deallocationComesTooEarly,
   failureWithWorkBehindIt,
   failureSaysWhatWhereAndWhy,
 };
