@@ -19,6 +19,10 @@ describe("memory is flat over a million", () => {
   });
 });
 
-test("large forgotten results do not pile up", async () => {
-  expect(await runProgram("flat-memory", ["forgottenLarge"])).toEqual(passed("ok"));
+test.each([
+  ["large forgotten results do not pile up", "forgottenLarge"],
+  ["the pools of forgotten models do not pile up", "forgottenModels"],
+  ["a result does not keep the pool of its disposed model", "resultOfDisposedModel"],
+])("%s", async (_title, scenario) => {
+  expect(await runProgram("flat-memory", [scenario])).toEqual(passed("ok"));
 });

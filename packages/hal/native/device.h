@@ -24,6 +24,8 @@ struct Device : Object {
   Pool pool;
   const std::shared_ptr<Scheduler> scheduler;
   const std::shared_ptr<Queue> queue;
+  // What the collector has been told that the pool holds. Only JavaScript's thread uses it.
+  uint64_t weight = 0;
 };
 
 // Stands for the host's own memory. It allocates, and runs nothing.

@@ -36,6 +36,7 @@ Status TrimDevice(Call& call) {
 
 Status Allocate(Call& call) {
   uint32_t out = call.reader.Word();
+  uint32_t device_slot = BlockReader(call.reader).Word();
   auto* device = call.reader.Required<Device>();
   rt_memory_kind kind = call.reader.Flag() ? RT_MEMORY_STAGING : RT_MEMORY_DEVICE;
   uint64_t size = call.reader.Size();
@@ -44,6 +45,11 @@ Status Allocate(Call& call) {
   Ref<Allocation> allocation = Make<Allocation>(Ref<Device>::Share(device), kind, size);
   if (!is_later) RT_TRY(allocation->Commit());
   ToSlot(call.environment.base, out, std::move(allocation), std::min<uint64_t>(size, 1ull << 40) + sizeof(Allocation));
+  // The pool will keep this memory, and a forgotten device would otherwise look small to the collector.
+  if (size > device->weight && size <= device->pool.limit()) {
+    device->weight = size;
+    ToSlot(call.environment.base, device_slot, Ref<Device>::Share(device), size);
+  }
   return nullptr;
 }
 

@@ -31,6 +31,7 @@ class Pool {
   // Gives all that it keeps back to the driver. Returns whether there was any.
   bool Trim();
   PoolStatistics Statistics();
+  uint64_t limit() const { return limit_; }
 
  private:
   // Blocks by size class, for each kind of memory.

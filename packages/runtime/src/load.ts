@@ -77,7 +77,11 @@ function gather(program: Program, source: ModelSource, options: LoadOptions): vo
 
   const devices: readonly (Device | string)[] = Array.isArray(device) ? device : [device];
   if (devices.length === 0) throw invalidArgument("device", "at least one device", device);
-  for (const each of devices) program.devices.push(takeDevice(each));
+  for (const each of devices) {
+    const taken = takeDevice(each);
+    program.devices.push(taken);
+    if (typeof each === "string") program.ownDevices.push(taken);
+  }
 
   const parameters = options.parameters ?? (isCompiled(source) ? source.parameters : undefined);
   if (parameters !== undefined) program.parameters = takeParameters(parameters);

@@ -2,7 +2,7 @@ import { createRequire } from "node:module";
 import type { RtError } from "@rt/base";
 import { borrow, toRtError } from "@rt/base/internal";
 import type { TensorTrace } from "@rt/hal";
-import { type HalDevice, halModuleOver } from "@rt/hal/internal";
+import { type HalDevice, halModuleOver, trimPool } from "@rt/hal/internal";
 import type { LoadProgress, Parameters } from "@rt/io";
 import { Context, type ContextOptions, type HostModule, type Module } from "@rt/vm";
 import type { VmContext } from "@rt/vm/internal";
@@ -32,6 +32,8 @@ function loadCpuModules(): typeof import("@rt/driver-cpu/internal") {
 /** All that a model's state is made from, which it keeps so that it can start again. */
 export class Program {
   readonly devices: HalDevice[] = [];
+  /** Those of them that were opened for this program alone. */
+  readonly ownDevices: HalDevice[] = [];
   /** The model's own module is the last. */
   readonly modules: (Module | HostModule)[] = [];
   parameters: Parameters | undefined;
@@ -60,6 +62,8 @@ export class Program {
 
   release(): void {
     for (const module of this.modules.splice(0)) if (isBytecode(module)) module.dispose();
+    // A result that the caller keeps holds its device, whose pool nothing can use any more.
+    for (const device of this.ownDevices.splice(0)) trimPool(device.id);
     for (const device of this.devices.splice(0)) device.release();
     this.parameters?.dispose();
   }

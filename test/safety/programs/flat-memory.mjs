@@ -41,6 +41,21 @@ await runScenario({
     for (let call = 0; call < 3000; call++) model.callSync("square", [large]);
     assert.ok(memoryStatistics().peakBytes < 500 * MB);
   },
+  /** Each model has a device, whose pool keeps what the call used. */
+  async forgottenModels() {
+    const large = tensor(new Int32Array(4 * MB));
+    for (let round = 0; round < 40; round++) (await load(files.plain)).callSync("square", [large]).dispose();
+    assert.ok(memoryStatistics().peakBytes < 320 * MB, `the peak was ${memoryStatistics().peakBytes / MB} MB`);
+  },
+  async resultOfDisposedModel() {
+    const other = await load(files.plain);
+    take(other.callSync("square", [tensor(new Int32Array(MB))]));
+    const kept = other.callSync("square", [x]);
+    const before = memoryStatistics().liveBytes;
+    other.dispose();
+    assert.ok(before - memoryStatistics().liveBytes >= 4 * MB);
+    assert.deepEqual(take(kept), [1, 4, 9, 16]);
+  },
   hostLoop: (count) => expectFlat(count, async (steps) => take(await model.call("read_back", [x, steps]))),
   hostLoopThatNeverWaits: (count) =>
     expectFlat(count, async (steps) => {
