@@ -1,14 +1,27 @@
 import { readFileSync } from "node:fs";
+import { createRequire } from "node:module";
 import { join } from "node:path";
 import { pathToFileURL } from "node:url";
 import { OwnedBytes } from "@rt/base";
-import { leakReport, listDevices, load, openDevice, startProfile, tensor, trackLeaks } from "@rt/runtime";
-import { describe, expect, test } from "vitest";
-import { compileFixture } from "../support/toolchain.ts";
+import {
+  Fence,
+  leakReport,
+  listDevices,
+  load,
+  openDevice,
+  RtError,
+  startProfile,
+  tensor,
+  trackLeaks,
+} from "@rt/runtime";
+import { describe, expect, onTestFinished, test } from "vitest";
+import { compileFixture, CPU_FLAGS } from "../support/toolchain.ts";
 
 const source = join(import.meta.dirname, "model.mlir");
 const path = await compileFixture(source);
-const statefulPath = await compileFixture(join(import.meta.dirname, "../safety/models/stateful.mlir"));
+const statefulSource = join(import.meta.dirname, "../safety/models/stateful.mlir");
+const statefulPath = await compileFixture(statefulSource);
+const fencedPath = await compileFixture(statefulSource, [...CPU_FLAGS, "--iree-execution-model=async-external"]);
 const matrix = () => tensor([1, 2, 3, 4, 5, 6], [2, 3]);
 const valuesOf = (result) => [...result.readSync()];
 const errorOf = (code, message) => ({ name: "RtError", code, message: expect.stringMatching(message) });
@@ -84,9 +97,41 @@ test.each([
   ["MLIR text", source, "INVALID_ARGUMENT", /MLIR text/],
   ["a folder", import.meta.dirname, "INVALID_ARGUMENT", /folder|directory/],
   ["a web address", "https://example.invalid/model.vmfb", "INVALID_ARGUMENT", /download it first/],
+  ["a file on another machine", "file://elsewhere/model.vmfb", "INVALID_ARGUMENT", /a local file's URL/],
   ["a number", 7, "INVALID_ARGUMENT", /expected a path, .* but got 7/],
 ])("load names what is wrong with %s", async (_what, given, code, message) => {
   await expect(load(given)).rejects.toMatchObject(errorOf(code, message));
+});
+
+test("load refuses an ArrayBuffer that was transferred", async () => {
+  const memory = new ArrayBuffer(8);
+  structuredClone(memory, { transfer: [memory] });
+  await expect(load(memory)).rejects.toMatchObject(errorOf("INVALID_ARGUMENT", /empty/));
+});
+
+test("a signal in place of the options is refused, and not ignored", async () => {
+  using model = await load(path);
+  await expect(model.call("nothing", [], AbortSignal.abort())).rejects.toThrow("expected { signal }");
+});
+
+test("a tensor from a second copy of rt is named as that", async () => {
+  const require = createRequire(import.meta.url);
+  const firstCopy = { ...require.cache };
+  onTestFinished(() => void Object.assign(require.cache, firstCopy));
+  for (const file of Object.keys(firstCopy)) if (/packages.\w[\w-]*.dist/.test(file)) delete require.cache[file];
+  using model = await require("@rt/runtime").load(path);
+  await expect(model.call("scale", [matrix(), 1])).rejects.toThrow("a Tensor that this copy of rt did not make");
+});
+
+test.each(["call", "callSync"])("%s ends normally where reading an argument disposes the model", async (method) => {
+  using device = await openDevice();
+  const model = await load(path, { device });
+  const x = tensor([1, 2, 3, 4, 5, 6], [2, 3], "f32", { device });
+  const args = Object.defineProperty([x], 1, { get: () => (model.dispose(), 2) });
+  const result = await model[method]("scale", args);
+  expect(valuesOf(result)).toEqual([2, 4, 6, 8, 10, 12]);
+  for (const each of [x, result]) each.dispose();
+  expect(device.statistics().liveBytes).toBe(0);
 });
 
 test("a misspelt device gets a suggestion", async () => {
@@ -112,6 +157,24 @@ describe("a model with state", () => {
     expect(valuesOf(await model.call("accumulate", [one]))).toEqual([1, 1, 1, 1]);
   });
 
+  test("stays usable after something else in a fence's place", async () => {
+    using model = await load(fencedPath);
+    await expect(model.call("accumulate", [one, one, null])).rejects.toThrow(/argument 1 .*expected a Fence/);
+    expect(valuesOf(await model.call("accumulate", [one]))).toEqual([1, 1, 1, 1]);
+  });
+
+  test.each(["call", "callSync"])("needs reset() after queued work fails %s, whatever the code", async (method) => {
+    using model = await load(fencedPath);
+    const [gate, done] = [Fence.create(), Fence.create()];
+    model.callSync("accumulate", [one, gate, done]);
+    gate.fail(new RtError("INVALID_ARGUMENT", "as a division by zero does"));
+    const accumulate = async () => model[method]("accumulate", [one]);
+    await expect(accumulate()).rejects.toMatchObject(errorOf("INVALID_ARGUMENT", /division/));
+    await expect(accumulate()).rejects.toMatchObject(errorOf("FAILED_PRECONDITION", /division.*reset\(\)/));
+    await model.reset();
+    expect(valuesOf(await accumulate())).toEqual([1, 1, 1, 1]);
+  });
+
   test("lets a waiting call be aborted, and refuses a blocking call behind others", async () => {
     using model = await load(statefulPath);
     const controller = new AbortController();
@@ -132,6 +195,14 @@ test("a chain of awaited calls lets the event loop turn", async () => {
   setTimeout(() => (hasTurned = true), 5);
   let calls = 0;
   for (; !hasTurned && calls < 1_000_000; calls++) await model.call("nothing");
+  expect(hasTurned).toBe(true);
+});
+
+test("so does a chain of loads that wait for nothing", async () => {
+  const empty = await compileFixture({ text: "vm.module @empty {}" }, ["--compile-mode=vm"]);
+  let hasTurned = false;
+  setTimeout(() => (hasTurned = true), 5);
+  for (let loads = 0; !hasTurned && loads < 5000; loads++) (await load(empty)).dispose();
   expect(hasTurned).toBe(true);
 });
 

@@ -1,6 +1,6 @@
 import { inspect } from "node:util";
 import { runInNewContext } from "node:vm";
-import { tensor } from "@rt/runtime";
+import { Tensor, tensor } from "@rt/runtime";
 import { expect, test } from "vitest";
 
 test.each([
@@ -24,6 +24,7 @@ test.each([
 test("a named element type takes values, bits or bytes", () => {
   expect(tensor([1, 2 ** 40], [2], "i64").readSync()).toEqual(BigInt64Array.of(1n, 2n ** 40n));
   expect(tensor([true, false], [2], "i1").readSync()).toEqual(Uint8Array.of(1, 0));
+  expect(tensor([true, false]).dtype).toBe("i1");
   expect(tensor(Uint16Array.of(0x3f80), [], "bf16").readSync()).toEqual(Uint16Array.of(0x3f80));
   expect(tensor(Uint8Array.of(0, 0, 0x80, 0x3f), [1], "f32").readSync()).toEqual(Float32Array.of(1));
   expect(tensor(Float32Array.of(1, 2), undefined, "complex<f32>").shape).toEqual([1]);
@@ -50,6 +51,34 @@ test("read takes a range of elements", async () => {
   expect([...x.readSync({ start: 6 })]).toEqual([]);
   await expect(x.read({ end: 7 })).rejects.toMatchObject({ code: "OUT_OF_RANGE" });
   expect(() => x.readSync({ start: -1 })).toThrow("start: expected a whole number from 0, but got -1");
+  expect(() => x.readSync([2, 5])).toThrow("range: expected { start, end }, but got an array of 2");
+  expect(() => x.readSync({ offset: 2, length: 3 })).toThrow('but got "offset"');
+});
+
+test.each([
+  ["transferred", (memory) => structuredClone(memory, { transfer: [memory] })],
+  ["shrunk", (memory) => memory.resize(4)],
+])("an array whose memory was %s is refused, and not taken as empty", (_how, change) => {
+  for (const View of [Float32Array, DataView]) {
+    const memory = new ArrayBuffer(32, { maxByteLength: 32 });
+    const view = new View(memory, 4, 4);
+    change(memory);
+    expect(() => tensor(view, undefined, "f32")).toThrow(/data: its ArrayBuffer was transferred, or resized/);
+  }
+  expect(tensor(new DataView(new ArrayBuffer(0)), undefined, "f32").shape).toEqual([0]);
+});
+
+test.runIf(process.env.RT_TEST_LARGE)("an array of over 2^32 bytes goes in and out whole", () => {
+  const data = new Float64Array(2 ** 29 + 2);
+  const marks = [0, 2 ** 27 - 1, 2 ** 27, 2 ** 29, 2 ** 29 + 1];
+  for (const index of marks) data[index] = index + 1;
+  using x = tensor(data);
+  const back = x.readSync();
+  expect([back.length, marks.map((index) => back[index] - 1)]).toEqual([data.length, marks]);
+});
+
+test("new Tensor() says what to call instead", () => {
+  expect(() => new Tensor("float32", [1], [1])).toThrow(/Tensor objects are not made with new; .*tensor\(\)/);
 });
 
 test("arrays of another realm work", () => {
@@ -81,4 +110,5 @@ test("console.log shows the type and the first elements", () => {
   expect(inspect(x)).toBe("Tensor 2x5xi32 [0, 1, 2, 3, 4, 5, 6, 7, ...]");
   x.dispose();
   expect(inspect(x)).toBe("Tensor (disposed)");
+  expect(inspect(tensor(Uint16Array.of(0x3f80), [1], "bf16"))).toBe("Tensor 1xbf16 [0x3f80]");
 });

@@ -10,6 +10,7 @@ test.each([
   ["a mapped file is cut short", "fileCutShort", join(scratch, "cut.irpa")],
   ["signals and timeouts stop calls on local-task", "stopping", "local-task"],
   ["signals and timeouts stop calls on local-sync", "stopping", "local-sync"],
+  ["one signal serves many calls", "oneSignalForManyCalls"],
   ["a wait that only the waiter could end throws", "waitThatCannotEnd"],
   ["an idle model uses no CPU and lets Node end", "idle"],
 ])("%s", async (_title, ...args) => {

@@ -1,4 +1,4 @@
-import { checkRange, checkSize, invalidArgument, RtError } from "./errors.ts";
+import { checkArray, checkRange, checkSize, invalidArgument, RtError } from "./errors.ts";
 import { addon } from "./native.ts";
 import { Handle } from "./resource.ts";
 import { Shared } from "./shared.ts";
@@ -23,7 +23,7 @@ export class NativeBytes extends Shared {
   }
 
   static copyOf(source: ArrayBufferView): NativeBytes {
-    if (!ArrayBuffer.isView(source)) throw invalidArgument("the bytes to copy", "a typed array", source);
+    checkArray("the bytes to copy", source);
     const bytes = NativeBytes.allocate(source.byteLength);
     if (source.byteLength > 0) bytes.view().set(new Uint8Array(source.buffer, source.byteOffset, source.byteLength));
     return bytes;

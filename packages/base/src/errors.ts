@@ -114,7 +114,21 @@ export function describe(value: unknown): string {
 }
 
 export function invalidArgument(what: string, expected: string, actual: unknown): RtError {
-  return new RtError("INVALID_ARGUMENT", `${what}: expected ${expected}, but got ${describe(actual)}`);
+  const came = describe(actual);
+  const origin = came === expected ? " that this copy of rt did not make (is rt installed or loaded twice?)" : "";
+  return new RtError("INVALID_ARGUMENT", `${what}: expected ${expected}, but got ${came}${origin}`);
+}
+
+/** Checks a caller's array. One that has lost its memory would otherwise pass for an empty one. */
+export function checkArray(what: string, value: unknown): asserts value is ArrayBufferView {
+  if (!ArrayBuffer.isView(value)) throw invalidArgument(what, "a typed array", value);
+  try {
+    // A DataView with no memory throws for its length, and a typed array for an element.
+    if (value.byteLength === 0) (value as Partial<Uint8Array>).at?.(0);
+  } catch (cause) {
+    const problem = "its ArrayBuffer was transferred, or resized to end before it";
+    throw new RtError("INVALID_ARGUMENT", `${what}: ${problem}`, { cause });
+  }
 }
 
 /** Checks a size, offset or count that came from a caller. */

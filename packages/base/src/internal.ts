@@ -3,6 +3,7 @@ export { loadAddon } from "./addon.ts";
 export { NativeBytes } from "./bytes.ts";
 export {
   abortError,
+  checkArray,
   checkRange,
   checkSize,
   describe,

@@ -1,6 +1,6 @@
 import { invalidArgument, RtError } from "./errors.ts";
 import { type LeakRecord, recordCreation, recordDisposal } from "./leaks.ts";
-import type { Shared } from "./shared.ts";
+import { Shared } from "./shared.ts";
 
 /** Something that the caller owns. Disposing gives up the caller's reference only, so every order is safe. */
 export abstract class Resource implements Disposable {
@@ -40,6 +40,10 @@ export class Handle<T extends Shared = Shared> extends Resource {
 
   /** Takes over one reference to `target`. */
   constructor(target: T) {
+    if (!(target instanceof Shared)) {
+      const remedy = "use the function that gives one, as tensor(), load(), openDevice() and Fence.create() do";
+      throw new RtError("INVALID_ARGUMENT", `${new.target.name} objects are not made with new; ${remedy}`);
+    }
     super();
     this.#target = target;
   }

@@ -1,7 +1,7 @@
 // Which typed array holds each element type.
 import { invalidArgument } from "@rt/base/internal";
 import type { DType } from "@rt/hal";
-import type { ElementType } from "@rt/hal/internal";
+import type { ArrayMaker, ElementType } from "@rt/hal/internal";
 
 /** Float16Array where Node has it, and otherwise the bits. */
 type HalfArray = typeof globalThis extends { Float16Array: { prototype: infer Half } }
@@ -52,13 +52,13 @@ export type DTypeOf<A> = A extends Float32Array | readonly number[]
                   ? "ui32"
                   : A extends BigUint64Array
                     ? "ui64"
-                    : "f16";
+                    : A extends readonly boolean[]
+                      ? "i1"
+                      : "f16";
 
-interface ArrayType {
-  new (buffer: ArrayBuffer): ArrayBufferView;
+interface ArrayType extends ArrayMaker<ArrayBufferView> {
   from(values: never): ArrayBufferView;
   readonly name: string;
-  readonly BYTES_PER_ELEMENT: number;
 }
 
 const Float16 = (globalThis as { Float16Array?: ArrayType }).Float16Array;
@@ -86,7 +86,7 @@ function kindOf(data: ArrayBufferView): string {
 }
 
 /** The array whose items are this type's values, not just its bits. */
-function valueArrayOf(type: ElementType): ArrayType | undefined {
+export function valueArrayOf(type: ElementType): ArrayType | undefined {
   if (type.kind === "boolean") return Uint8Array;
   if (type.kind === "complex") return arraysByType.get(`f${type.bits / 2}`);
   return arraysByType.get(type.kind === "signed" ? `i${type.bits}` : type.name);
@@ -97,7 +97,7 @@ export function arrayTypeOf(type: ElementType): ArrayType {
 }
 
 export function defaultTypeOf(data: unknown): DType {
-  if (Array.isArray(data)) return typeof data[0] === "bigint" ? "i64" : "f32";
+  if (Array.isArray(data)) return typeof data[0] === "bigint" ? "i64" : typeof data[0] === "boolean" ? "i1" : "f32";
   const dtype = ArrayBuffer.isView(data) ? typesByArray.get(kindOf(data)) : undefined;
   if (!dtype) throw invalidArgument("a tensor's data", "a typed array or an array of numbers", data);
   return dtype;
@@ -107,7 +107,7 @@ export function defaultTypeOf(data: unknown): DType {
 export function checkArrayFits(data: ArrayBufferView, type: ElementType): void {
   const expected = arrayTypeOf(type);
   const kind = kindOf(data);
-  if (kind === expected.name || kind === "Uint8Array" || kind === undefined || type.kind === "opaque") return;
+  if (kind === expected.name || kind === "Uint8Array" || kind === "DataView" || type.kind === "opaque") return;
   const sameWidth = (data as Uint8Array).BYTES_PER_ELEMENT === expected.BYTES_PER_ELEMENT;
   const holdsBits = !expected.name.startsWith("Float") || type.name === "f16";
   if (sameWidth && holdsBits && !kind.startsWith("Float")) return;

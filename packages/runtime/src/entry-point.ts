@@ -1,9 +1,15 @@
 import { RtError } from "@rt/base";
-import { invalidArgument } from "@rt/base/internal";
+import { invalidArgument, toRtError } from "@rt/base/internal";
+import { Fence } from "@rt/hal";
 import { HalFence, waitAsync, waitSync } from "@rt/hal/internal";
 import type { CallFrame, VmFunction, VmValue } from "@rt/vm/internal";
 import { parseDeclaration } from "./declaration.ts";
 import { asResults, fromVm, releaseAll, toVm } from "./values.ts";
+
+/** The wait that a call adds fails as the program's own would, and not as a wrong argument does, with no backtrace. */
+function failedWait(error: unknown): RtError {
+  return toRtError(error).withBacktrace([{ function: "hal.fence.await" }]);
+}
 
 /** One exported function, with all that a call of it needs worked out beforehand. */
 export class EntryPoint {
@@ -49,7 +55,13 @@ export class EntryPoint {
     }
     const values: VmValue[] = [];
     try {
-      for (let index = 0; index < count; index++) values.push(toVm(listed[index], types[index], this.labels[index]));
+      for (let index = 0; index < count; index++) {
+        const value = listed[index];
+        // The program would notice only midway.
+        if (index >= this.ownCount && value !== null && !(value instanceof Fence))
+          throw invalidArgument(this.labels[index], "a Fence", value);
+        values.push(toVm(value, types[index], this.labels[index]));
+      }
     } catch (error) {
       releaseAll(values);
       throw error;
@@ -64,7 +76,7 @@ export class EntryPoint {
       if (done) waitSync(done, frame);
     } catch (error) {
       releaseAll(results);
-      throw error;
+      throw failedWait(error);
     }
     return this.give(results);
   }
@@ -77,7 +89,7 @@ export class EntryPoint {
       if (done && done.reached() !== true) await waitAsync(done, frame);
     } catch (error) {
       releaseAll(results);
-      throw error;
+      throw failedWait(error);
     }
     return this.give(results);
   }

@@ -33,7 +33,10 @@ export async function startProgram(program: Program, limits: Limits): Promise<Vm
   const scope = new Cancellation();
   const timeout = limits.deadline === Infinity ? undefined : Math.max(limits.deadline - performance.now(), 0);
   try {
-    return await program.start({ signal: limits.signal, timeout, scope });
+    const context = await program.start({ signal: limits.signal, timeout, scope });
+    // Node frees a disposed module's bytes only when its event loop turns.
+    if (sliceIsOver()) await nextTurn();
+    return context;
   } catch (error) {
     scope.end(true);
     throw error;
@@ -68,6 +71,7 @@ export class Instance extends Shared {
     else if (limits !== NO_LIMITS) checkLimits(limits);
     const endEvent = beginHostEvent(name);
     let values: VmValue[] | undefined;
+    this.retain();
     try {
       values = entryPoint.take(args);
       return entryPoint.invokeSync(values, frame);
@@ -78,16 +82,18 @@ export class Instance extends Shared {
       frame.scope?.end(false);
       if (this.isStateful) this.turns.pass();
       endEvent?.();
+      this.release();
     }
   }
 
   async call(name: string, args: unknown, limits: Limits): Promise<unknown> {
-    const values = this.entryPoint(name).take(args);
     const frame = frameOf(limits, false);
+    let values: VmValue[] | undefined;
     let hasTurn = false;
     let endEvent: (() => void) | undefined;
     this.retain();
     try {
+      values = this.entryPoint(name).take(args);
       if (this.isStateful) {
         const turn = this.turns.take(limits);
         if (turn) await turn;
@@ -104,7 +110,7 @@ export class Instance extends Shared {
         throw this.failed(error, frame);
       }
     } finally {
-      releaseAll(values);
+      if (values) releaseAll(values);
       frame.scope?.end(false);
       if (hasTurn) this.turns.pass();
       endEvent?.();

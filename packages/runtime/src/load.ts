@@ -33,13 +33,19 @@ function pathOf(source: string | URL): string {
   if (typeof source === "string" && !/^(file|https?):\/\//.test(source)) return source;
   if (!String(source).startsWith("file:"))
     throw invalidArgument("the module", "a file (download it first)", String(source));
-  return fileURLToPath(String(source));
+  try {
+    return fileURLToPath(String(source));
+  } catch (error) {
+    throw invalidArgument("the module", `a local file's URL (${toRtError(error).message})`, String(source));
+  }
 }
 
 function readModule(source: ModelSource, options: ModuleOptions): Module {
   if (typeof source === "string" || source instanceof URL) return Module.fromFile(pathOf(source), options);
   if (ArrayBuffer.isView(source)) return Module.copy(source, options);
-  if (types.isAnyArrayBuffer(source)) return Module.copy(new Uint8Array(source), options);
+  // One that was transferred is empty, and has no views.
+  if (types.isAnyArrayBuffer(source))
+    return Module.copy(source.byteLength > 0 ? new Uint8Array(source) : new Uint8Array(), options);
   if (source instanceof OwnedBytes) return Module.wrap(source, options);
   if (source instanceof Module) return source.clone();
   if (!isCompiled(source))

@@ -1,9 +1,17 @@
 import { RtError } from "@rt/base";
-import { borrow, checkSize, inspectAs, invalidArgument } from "@rt/base/internal";
+import { borrow, checkArray, checkSize, inspectAs, invalidArgument } from "@rt/base/internal";
 import { BufferView, Device, type DType } from "@rt/hal";
-import { byteLengthOf, bytesOf, checkShape, copyShape, elementCount, elementTypeNamed } from "@rt/hal/internal";
-import { formatTensorType, HalBuffer, HalBufferView, type HalDevice, readBytes, readBytesSync } from "@rt/hal/internal";
-import { arrayFromValues, type ArrayOf, arrayTypeOf, checkArrayFits, defaultTypeOf, type DTypeOf } from "./arrays.ts";
+import { byteLengthOf, checkShape, copyShape, elementCount, elementTypeNamed } from "@rt/hal/internal";
+import { formatTensorType, HalBuffer, HalBufferView, type HalDevice, readArray, readArraySync } from "@rt/hal/internal";
+import {
+  arrayFromValues,
+  type ArrayOf,
+  arrayTypeOf,
+  checkArrayFits,
+  defaultTypeOf,
+  type DTypeOf,
+  valueArrayOf,
+} from "./arrays.ts";
 
 /** Elements in row-major order, from `start` up to but not including `end`. */
 export interface ElementRange {
@@ -33,18 +41,22 @@ export class Tensor<D extends DType = DType> extends BufferView {
   async read(range?: ElementRange): Promise<ArrayOf<D>> {
     const [offset, length] = this.bytesIn(range);
     const { buffer, type } = this.target;
-    return new (arrayTypeOf(type))((await readBytes(buffer, offset, length)).buffer) as ArrayOf<D>;
+    return (await readArray(buffer, offset, length, arrayTypeOf(type))) as ArrayOf<D>;
   }
 
   readSync(range?: ElementRange): ArrayOf<D> {
     const [offset, length] = this.bytesIn(range);
     const { buffer, type } = this.target;
-    return new (arrayTypeOf(type))(readBytesSync(buffer, offset, length).buffer) as ArrayOf<D>;
+    return readArraySync(buffer, offset, length, arrayTypeOf(type)) as ArrayOf<D>;
   }
 
   private bytesIn(range: ElementRange | undefined): [offset: number, length: number] {
     if (range === undefined) return [0, this.byteLength];
-    if (typeof range !== "object" || range === null) throw invalidArgument("range", "{ start, end }", range);
+    if (typeof range !== "object" || range === null || Array.isArray(range))
+      throw invalidArgument("range", "{ start, end }", range);
+    // A range in another form would otherwise give all the elements.
+    const stray = Object.keys(range).find((key) => key !== "start" && key !== "end");
+    if (stray !== undefined) throw invalidArgument("range", 'only the keys "start" and "end"', stray);
     const { start = 0, end = this.size } = range;
     if (checkSize("start", start) > checkSize("end", end) || end > this.size) {
       throw new RtError("OUT_OF_RANGE", `elements ${start} to ${end} are not in a tensor of ${this.size}`);
@@ -63,8 +75,9 @@ inspectAs(Tensor, (self) => {
   const summary = formatTensorType(shape, type);
   if (buffer.device && !buffer.device.sharesHostMemory) return `${summary} on ${buffer.device.driver.info.uri}`;
   try {
-    const first = self.readSync({ end: Math.min(self.size, SHOWN_ELEMENTS) }).join(", ");
-    return `${summary} [${first}${self.size > SHOWN_ELEMENTS ? ", ..." : ""}]`;
+    const first = self.readSync({ end: Math.min(self.size, SHOWN_ELEMENTS) });
+    const shown = valueArrayOf(type) ? first : Array.from(first as Uint8Array, (bits) => `0x${bits.toString(16)}`);
+    return `${summary} [${shown.join(", ")}${self.size > SHOWN_ELEMENTS ? ", ..." : ""}]`;
   } catch {
     return `${summary} (not ready)`;
   }
@@ -86,14 +99,14 @@ export function tensor(data: TensorData, shape?: readonly number[], dtype?: DTyp
   const stated = shape === undefined ? undefined : copyShape(shape);
   const device = options?.device;
   const array = Array.isArray(data) ? arrayFromValues(data, type) : (data as ArrayBufferView);
-  const bytes = bytesOf(array, "a tensor's data");
+  checkArray("a tensor's data", array);
   checkArrayFits(array, type);
-  const dimensions = stated ?? [Math.floor((bytes.byteLength * 8) / type.bits)];
+  const dimensions = stated ?? [Math.floor((array.byteLength * 8) / type.bits)];
   checkShape(dimensions);
   const needed = byteLengthOf(dimensions, type);
-  if (needed !== bytes.byteLength) {
+  if (needed !== array.byteLength) {
     const expected = `${elementCount(dimensions)} elements (${needed} bytes)`;
-    const actual = `${(bytes.byteLength * 8) / type.bits} (${bytes.byteLength} bytes)`;
+    const actual = `${(array.byteLength * 8) / type.bits} (${array.byteLength} bytes)`;
     throw new RtError(
       "INVALID_ARGUMENT",
       `${formatTensorType(dimensions, type)}: expected ${expected}, but got ${actual}`,
@@ -101,7 +114,7 @@ export function tensor(data: TensorData, shape?: readonly number[], dtype?: DTyp
   }
   const buffer = HalBuffer.copyOf(
     device === undefined ? undefined : borrow<HalDevice>(device, Device, "device"),
-    bytes,
+    array,
   );
   try {
     return new Tensor(new HalBufferView(buffer, dimensions, type));

@@ -1,6 +1,6 @@
 // Things that happen to a process in the middle of a call.
 import assert from "node:assert/strict";
-import { once } from "node:events";
+import { getEventListeners, once } from "node:events";
 import { copyFileSync, truncateSync } from "node:fs";
 import { setTimeout } from "node:timers/promises";
 import { isMainThread, parentPort, Worker, workerData } from "node:worker_threads";
@@ -17,6 +17,7 @@ const ENDLESS = {
   },
   hostLoop: (model) => model.call("count_down", [1]),
   readBacks: (model) => model.callSync("read_back", [ints(1, 2, 3, 4), 2 ** 31 - 1]),
+  blockedForAnHour: () => Fence.create().waitSync({ timeout: 3_600_000 }),
   async heldBack() {
     const fenced = await load(files.fenced);
     const [gate, done] = [Fence.create(), Fence.create()];
@@ -135,6 +136,20 @@ const scenarios = {
       assert.throws(() => model.callSync(name, args, { timeout: 20 }), { code: "DEADLINE_EXCEEDED" });
       assert.deepEqual(take(await model.call("add", [x, x])), [2, 4, 6, 8]);
     }
+  },
+
+  /** A warning would show on stderr. */
+  async oneSignalForManyCalls() {
+    const model = await load(files.plain);
+    const controller = new AbortController();
+    const { signal } = controller;
+    const x = ones(200);
+    await Promise.all(Array.from({ length: 20 }, () => model.call("product", [x], { signal })));
+    assert.equal(getEventListeners(signal, "abort").length, 0);
+    const waits = Array.from({ length: 20 }, () => Fence.create().wait({ signal }));
+    controller.abort();
+    await Promise.all(waits.map((wait) => assert.rejects(wait, { code: "CANCELLED" })));
+    assert.equal(getEventListeners(signal, "abort").length, 0);
   },
 
   async waitThatCannotEnd() {

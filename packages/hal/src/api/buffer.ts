@@ -1,7 +1,8 @@
 import { OwnedBytes } from "@rt/base";
+import { checkArray } from "@rt/base/internal";
 import { Ref } from "@rt/vm/internal";
 import { type HalBuffer, WHOLE_BUFFER } from "../core/buffer.ts";
-import { bytesOf, readBytes, readBytesSync } from "../core/host-copy.ts";
+import { readBytes, readBytesSync } from "../core/host-copy.ts";
 
 /** Bytes on a device. The host's reads and writes are not ordered with queued work: wait for its fence first. */
 export class DeviceBuffer extends Ref<HalBuffer> {
@@ -23,8 +24,8 @@ export class DeviceBuffer extends Ref<HalBuffer> {
   }
 
   write(data: ArrayBufferView, offset: number = 0): void {
-    const bytes = bytesOf(data, "data");
-    this.target.write(offset, bytes);
+    checkArray("data", data);
+    this.target.write(offset, data);
   }
 
   /** The memory itself, where the host can reach it. It stays valid whatever becomes of the buffer. */

@@ -13,6 +13,9 @@ export type MemoryKind = (typeof MemoryKind)[keyof typeof MemoryKind];
 /** The length that stands for "up to the end". */
 export const WHOLE_BUFFER = -1;
 
+/** An array of wider elements can have more bytes than Node 20's Uint8Array can. */
+const MOST_BYTES_AT_ONCE = 2 ** 30;
+
 /** A range of an allocation. The buffer that was allocated is the `root` of those cut from it. */
 export class HalBuffer extends NativeObject {
   readonly root: HalBuffer;
@@ -72,7 +75,7 @@ export class HalBuffer extends NativeObject {
     return buffer;
   }
 
-  static copyOf(device: HalDevice | undefined, bytes: Uint8Array): HalBuffer {
+  static copyOf(device: HalDevice | undefined, bytes: ArrayBufferView): HalBuffer {
     const buffer = HalBuffer.allocate(device, bytes.byteLength);
     try {
       buffer.write(0, bytes);
@@ -118,15 +121,13 @@ export class HalBuffer extends NativeObject {
   }
 
   /** This and the other host accesses are not ordered with queued work. */
-  read(offset: number, target: Uint8Array): void {
-    this.locate(0, offset, target.byteLength);
-    addon.read(target);
+  read(offset: number, target: ArrayBufferView): void {
+    this.copyInParts(offset, target, addon.read);
   }
 
-  write(offset: number, source: Uint8Array): void {
+  write(offset: number, source: ArrayBufferView): void {
     this.checkWritable();
-    this.locate(0, offset, source.byteLength);
-    addon.write(source);
+    this.copyInParts(offset, source, addon.write);
   }
 
   /** Up to 4 bytes, as an i32. */
@@ -159,6 +160,18 @@ export class HalBuffer extends NativeObject {
     root.owner?.release();
     root.slot = slot;
     root.owner = device.retain();
+  }
+
+  private copyInParts(offset: number, array: ArrayBufferView, copy: (part: Uint8Array) => void): void {
+    const { buffer, byteOffset, byteLength } = array;
+    checkRange("the buffer", offset, byteLength, this.byteLength);
+    let done = 0;
+    do {
+      const part = new Uint8Array(buffer, byteOffset + done, Math.min(byteLength - done, MOST_BYTES_AT_ONCE));
+      this.locate(0, offset + done, part.length);
+      copy(part);
+      done += part.length;
+    } while (done < byteLength);
   }
 
   private locate(at: number, offset: number, length: number): void {

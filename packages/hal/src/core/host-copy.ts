@@ -1,5 +1,5 @@
 import { RtError } from "@rt/base";
-import { invalidArgument } from "@rt/base/internal";
+import { checkArray } from "@rt/base/internal";
 import { HalBuffer } from "./buffer.ts";
 import { HalFence } from "./fence.ts";
 import { NO_CALL, queueCopy } from "./queue.ts";
@@ -8,39 +8,63 @@ import { NO_LIMITS, waitAsync } from "./waits.ts";
 /** Up to here, a copy from a GPU takes less time than a turn of the event loop may. */
 const MOST_DIRECT_BYTES = 1 << 18;
 
-/** The bytes of a caller's array, as they are at this moment. */
-export function bytesOf(data: unknown, what: string): Uint8Array {
-  if (!ArrayBuffer.isView(data)) throw invalidArgument(what, "a typed array", data);
-  return data.byteLength === 0 ? new Uint8Array(0) : new Uint8Array(data.buffer, data.byteOffset, data.byteLength);
+export interface ArrayMaker<A extends ArrayBufferView> {
+  new (length: number): A;
+  readonly BYTES_PER_ELEMENT: number;
 }
 
-export function readBytesSync(buffer: HalBuffer, offset: number, length: number): Uint8Array<ArrayBuffer> {
+/** The bytes of a caller's array, as they are at this moment. */
+export function bytesOf(data: unknown, what: string): Uint8Array {
+  checkArray(what, data);
+  return new Uint8Array(data.buffer, data.byteOffset, data.byteLength);
+}
+
+/** `offset` and `length` count bytes. */
+export function readArraySync<A extends ArrayBufferView>(
+  buffer: HalBuffer,
+  offset: number,
+  length: number,
+  type: ArrayMaker<A>,
+): A {
   const resolved = buffer.lengthOf(offset, length);
-  let bytes: Uint8Array<ArrayBuffer>;
+  let array: A;
   try {
-    bytes = new Uint8Array(resolved);
+    array = new type(resolved / type.BYTES_PER_ELEMENT);
   } catch (cause) {
     throw new RtError("RESOURCE_EXHAUSTED", `${resolved} bytes do not fit in one array; read a range at a time`, {
       cause,
     });
   }
-  buffer.read(offset, bytes);
-  return bytes;
+  buffer.read(offset, array);
+  return array;
 }
 
-export async function readBytes(buffer: HalBuffer, offset: number, length: number): Promise<Uint8Array<ArrayBuffer>> {
+export async function readArray<A extends ArrayBufferView>(
+  buffer: HalBuffer,
+  offset: number,
+  length: number,
+  type: ArrayMaker<A>,
+): Promise<A> {
   const { device } = buffer;
   const resolved = buffer.lengthOf(offset, length);
   if (!device || device.sharesHostMemory || resolved <= MOST_DIRECT_BYTES)
-    return readBytesSync(buffer, offset, resolved);
+    return readArraySync(buffer, offset, resolved, type);
   const copy = HalBuffer.allocate(undefined, resolved);
   const copied = HalFence.create();
   try {
     queueCopy({ device, wait: null, signal: copied, frame: NO_CALL }, buffer, offset, copy, 0, resolved);
     await waitAsync(copied, NO_LIMITS);
-    return readBytesSync(copy, 0, resolved);
+    return readArraySync(copy, 0, resolved, type);
   } finally {
     copied.release();
     copy.release();
   }
+}
+
+export function readBytesSync(buffer: HalBuffer, offset: number, length: number): Uint8Array<ArrayBuffer> {
+  return readArraySync<Uint8Array<ArrayBuffer>>(buffer, offset, length, Uint8Array);
+}
+
+export function readBytes(buffer: HalBuffer, offset: number, length: number): Promise<Uint8Array<ArrayBuffer>> {
+  return readArray<Uint8Array<ArrayBuffer>>(buffer, offset, length, Uint8Array);
 }

@@ -2,6 +2,7 @@ import { RtError } from "@rt/base";
 import { abortError, invalidArgument, toRtError } from "@rt/base/internal";
 import { type CallFrame, Suspension } from "@rt/vm/internal";
 import { addon, block, withBlock } from "../native.ts";
+import { onAbort } from "./abort.ts";
 import { type HalFence, writeFence } from "./fence.ts";
 import { watch } from "./progress.ts";
 
@@ -18,10 +19,13 @@ export const NO_LIMITS: Limits = { deadline: Infinity, signal: undefined };
 
 const WaitOutcome = { settled: 0, timedOut: 1, stuck: 2 } as const;
 const LONGEST_TIMER = 2 ** 31 - 1;
+/** A worker can be terminated only while it runs JavaScript, so a wait for a time limit comes back this often. */
+const LONGEST_BLOCK_MS = 100;
 
 export function limitsOf(options: WaitOptions | undefined): Limits {
   if (options === undefined) return NO_LIMITS;
   if (typeof options !== "object" || options === null) throw invalidArgument("options", "an object", options);
+  if ("aborted" in options) throw invalidArgument("options", "{ signal }", options);
   const { signal, timeout = Infinity } = options;
   if (typeof timeout !== "number" || !(timeout >= 0)) throw invalidArgument("timeout", "milliseconds from 0", timeout);
   if (signal !== undefined && typeof signal?.addEventListener !== "function") {
@@ -46,12 +50,11 @@ export function checkLimits({ signal, deadline }: Limits): void {
 
 /** Calls `stop` when the limits are reached, which they must not be yet. Returns the function that prevents that. */
 export function onLimits({ signal, deadline }: Limits, stop: (error: RtError) => void): () => void {
-  const onAbort = (): void => stop(abortError(signal as AbortSignal));
-  signal?.addEventListener("abort", onAbort);
+  const forgetSignal = signal && onAbort(signal, () => stop(abortError(signal)));
   const left = Math.ceil(deadline - performance.now());
   const timer = left <= LONGEST_TIMER ? setTimeout(() => stop(timeoutError()), left) : undefined;
   return () => {
-    signal?.removeEventListener("abort", onAbort);
+    forgetSignal?.();
     clearTimeout(timer);
   };
 }
@@ -97,10 +100,12 @@ export function waitSync(fence: HalFence, limits: Limits): void {
     fence.share();
     const needed = 2 + 2 * fence.semaphores.length;
     const words = needed <= block.length ? block : new Float64Array(needed);
-    words[0] = millisecondsLeft(limits.deadline);
-    writeFence(words, 1, fence);
-    if (words === block) addon.wait();
-    else withBlock(words, addon.wait);
+    do {
+      words[0] = Math.min(millisecondsLeft(limits.deadline), LONGEST_BLOCK_MS);
+      writeFence(words, 1, fence);
+      if (words === block) addon.wait();
+      else withBlock(words, addon.wait);
+    } while (block[0] === WaitOutcome.timedOut && performance.now() < limits.deadline);
     if (block[0] === WaitOutcome.timedOut) throw timeoutError();
     if (block[0] === WaitOutcome.stuck && fence.reached() === false) throw stuckError(fence);
   }
