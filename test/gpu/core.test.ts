@@ -104,6 +104,23 @@ describe("graphs", () => {
     expect(readStandinLog(logPath).live.graph).toBe(layers.length);
   });
 
+  test("for addresses that come again push out none that every run needs", () => {
+    using device = open("0");
+    using buffer = device.allocate(64);
+    function graphEventsAfterPass(): number {
+      for (let site = 0; site < 10; site++) {
+        using commands = device.createCommandBuffer();
+        for (let step = 0; step < 4000; step++) commands.fill({ buffer, offset: 4 * site, length: 4 }, 1, 4).barrier();
+        executeSync(device, commands.finalize());
+      }
+      return readFileSync(logPath, "utf8").split('"graph"').length;
+    }
+    const [first, , third, fourth] = Array.from({ length: 4 }, graphEventsAfterPass);
+    expect(third).toBeGreaterThan(first);
+    // None is made or destroyed any more.
+    expect(fourth).toBe(third);
+  });
+
   test("go with their executable", () => {
     using device = open("0");
     const executable = device.loadExecutable("rocm-hsaco-fb", kernels);

@@ -19,6 +19,10 @@ constexpr size_t kMostNodesOfOneShape = 4096;
 constexpr int kMostFailures = 4;
 constexpr size_t kMostEntries = 1024;
 constexpr size_t kMostNodes = 32768;
+// Past this, sites share graphs. Their own would push out graphs in use, which every run would build again.
+constexpr size_t kMostNodesForSites = kMostNodes / 2;
+// A graph costs the vendor memory, however few nodes it has.
+constexpr size_t kLeastGraphWeight = 16;
 
 uint64_t Mix(uint64_t hash, uint64_t value) { return (hash ^ hash >> 29) * 0x9e3779b97f4a7c15 + value; }
 
@@ -52,6 +56,10 @@ size_t SegmentLength(std::span<const Step> steps, size_t position) {
     length++;
   }
   return length;
+}
+
+size_t GraphCache::Entry::weight() const {
+  return graphs.empty() ? shapes.size() : graphs.size() * std::max(shapes.size(), kLeastGraphWeight);
 }
 
 Result GraphCache::Enqueue(StepList& list, const Segment& segment, Stream stream, Serials serials, Replay* replay) {
@@ -104,7 +112,8 @@ Graph* GraphCache::GraphFor(Entry& entry, StepList& list, std::span<const Step> 
   }
   bool is_known = has_own_graph || WasSeenBefore(entry, site);
   if (!is_known && steps.size() < kFewestStepsToChange) return nullptr;
-  bool has_room = graphs.size() < kMostGraphsOfOneShape && entry.weight() < kMostNodesOfOneShape;
+  bool has_room = graphs.size() < kMostGraphsOfOneShape && entry.weight() < kMostNodesOfOneShape &&
+                  weight_ + entry.weight() < kMostNodesForSites;
   bool deserves_graph = is_known && !has_own_graph && has_room;
   if (idle == graphs.end() && !deserves_graph) {
     idle = std::ranges::find_if(graphs, [&](const Graph& graph) { return graph.IsIdle(ended_serial); });

@@ -59,7 +59,7 @@ class GraphCache {
     std::deque<uint64_t> strangers;
     int failures = 0;
 
-    size_t weight() const { return shapes.size() * std::max<size_t>(graphs.size(), 1); }
+    size_t weight() const;
   };
 
   Graph* GraphFor(Entry& entry, StepList& list, std::span<const Step> steps, uint64_t ended_serial);
