@@ -67,6 +67,8 @@ describe("graphs", () => {
     executeSync(device, commands.finalize());
   }
 
+  const graphsMadeOrDestroyed = (): number => readFileSync(logPath, "utf8").split('"graph"').length - 1;
+
   test("serve one-shot commands from their second sight, with new grids, constants and offsets", () => {
     using device = open("0");
     using executable = device.loadExecutable("rocm-hsaco-fb", kernels);
@@ -113,12 +115,30 @@ describe("graphs", () => {
         for (let step = 0; step < 4000; step++) commands.fill({ buffer, offset: 4 * site, length: 4 }, 1, 4).barrier();
         executeSync(device, commands.finalize());
       }
-      return readFileSync(logPath, "utf8").split('"graph"').length;
+      return graphsMadeOrDestroyed();
     }
     const [first, , third, fourth] = Array.from({ length: 4 }, graphEventsAfterPass);
     expect(third).toBeGreaterThan(first);
     // None is made or destroyed any more.
     expect(fourth).toBe(third);
+  });
+
+  test("are made anew now and then, as HIP keeps memory for each update", () => {
+    using device = open("0");
+    using executable = device.loadExecutable("rocm-hsaco-fb", kernels);
+    using buffer = device.allocate(4096);
+    const rounds = Array.from({ length: 300 }, (_, round) => round);
+    const before = graphsMadeOrDestroyed();
+    const launches = launchesDuring(() => {
+      for (const round of rounds) {
+        using commands = device.createCommandBuffer();
+        const step = { executable, kernel: "write_ids", workgroups: [1], constants: [round, 1], bindings: [buffer] };
+        executeSync(device, commands.dispatch(step).dispatch(step).dispatch(step).finalize());
+      }
+    });
+    const expected = rounds.flatMap((round) => Array(3).fill({ constants: [round, 1], inGraph: round > 0 }));
+    expect(launches).toMatchObject(expected);
+    expect(graphsMadeOrDestroyed() - before).toBe(3);
   });
 
   test("go with their executable", () => {

@@ -175,6 +175,8 @@ class HipVendor final : public Vendor {
                                              copy.length, kMemcpyDefault);
   }
   Result LaunchGraph(GraphInstance instance, Stream stream) const override { return hipGraphLaunch(instance, stream); }
+  // Each update of a node takes device memory for its arguments, which HIP 6.3 gives back only with the instance.
+  uint64_t MostUpdates() const override { return 256; }
 
  private:
   RT_HIP_FUNCTIONS(RT_DECLARE_FUNCTION)

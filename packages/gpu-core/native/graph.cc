@@ -10,13 +10,18 @@ constexpr size_t kMostDirectEdges = 4;
 
 }  // namespace
 
-Graph::~Graph() {
-  if (instance_) gpu_.vendor().DestroyInstance(instance_);
-  if (template_) gpu_.vendor().DestroyGraph(template_);
+Graph::~Graph() { Clear(); }
+
+void Graph::Clear() {
+  if (instance_) gpu_.vendor().DestroyInstance(std::exchange(instance_, nullptr));
+  if (template_) gpu_.vendor().DestroyGraph(std::exchange(template_, nullptr));
+  nodes_.clear();
+  update_count_ = 0;
 }
 
 Result Graph::Build(StepList& list, std::span<const Step> steps) {
   const Vendor& vendor = gpu_.vendor();
+  Clear();
   memory_epoch_ = Gpu::MemoryEpoch();
   if (Result result = vendor.CreateGraph(&template_)) return result;
   std::vector<GraphNode> before_barrier, since_barrier;
@@ -49,6 +54,7 @@ bool Graph::Matches(std::span<const uint64_t> words) const {
 }
 
 Result Graph::Update(StepList& list, std::span<const Step> steps) {
+  if (++update_count_ > gpu_.vendor().MostUpdates()) return Build(list, steps);
   uint64_t epoch = Gpu::MemoryEpoch();
   bool is_memory_stale = std::exchange(memory_epoch_, epoch) != epoch;
   uint64_t* held = words_.data();

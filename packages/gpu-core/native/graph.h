@@ -26,6 +26,7 @@ class Graph {
   bool IsIdle(uint64_t ended_serial) const { return last_run_serial_ <= ended_serial; }
 
  private:
+  void Clear();
   // Vendors tie a fill or copy node to the allocation at its address, which a free may since have replaced.
   bool HasStaleMemory() const { return has_memory_nodes_ && memory_epoch_ != Gpu::MemoryEpoch(); }
 
@@ -36,6 +37,7 @@ class Graph {
   std::vector<uint64_t> words_;
   bool has_memory_nodes_ = false;
   uint64_t memory_epoch_ = 0;
+  uint64_t update_count_ = 0;
   uint64_t last_run_serial_ = 0;
 };
 

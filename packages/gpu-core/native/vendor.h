@@ -138,6 +138,8 @@ class Vendor {
   virtual Result UpdateNode(const NodeOfInstance&, const Fill&) const = 0;
   virtual Result UpdateNode(const NodeOfInstance&, const Copy&) const = 0;
   virtual Result LaunchGraph(GraphInstance, Stream) const = 0;
+  // How many times an instance's nodes may each be updated before it must be made anew.
+  virtual uint64_t MostUpdates() const { return UINT64_MAX; }
 };
 
 // For `Explain`. A vendor may have no name or no text for a result.
