@@ -9,18 +9,21 @@ const afterFault = `
   const fault = (kernel = "read_far") => { try { rig.run(kernel, [9], 8, 1); } catch (error) { return error.code; } };
   console.log(fault());`;
 
+const IS_X64 = process.arch === "x64";
 const FAULTS = [
   ["read_far", "OUT_OF_RANGE", /outside its buffers/],
+  ["read_nowhere", "OUT_OF_RANGE", /outside its buffers, at (?!address 0x0;)/],
   ["write_null", "OUT_OF_RANGE", /at address 0x0;/],
   ["divide", "INVALID_ARGUMENT", /by zero/],
   ["overflow_stack", "RESOURCE_EXHAUSTED", /overflowed its stack/],
   ["trap", "ABORTED", /trap/],
   ["give_up", "ABORTED", /failure 7/],
-  ["unknown_instruction", "INCOMPATIBLE", /CPU features that this machine lacks.* has sse3.*target-cpu=host/],
+  ["unknown_instruction", "INCOMPATIBLE", /CPU features that this machine lacks.* CPU has \w.*target-cpu=host/],
 ] as const;
 
 describe.each([1, 4])("on %i threads", (threads) => {
-  test.each(FAULTS)("%s fails with %s, and the device goes on", (kernel, code, reason) => {
+  // Division by zero gives 0 on arm64.
+  test.each(FAULTS.filter(([kernel]) => IS_X64 || kernel !== "divide"))("%s fails with %s, and the device goes on", (kernel, code, reason) => {
     using rig = new Rig(kernels, threads);
     for (const workgroup of [0, 17, 63]) {
       const error = thrownBy(() => rig.run(kernel, [64], workgroup, 1));
@@ -83,7 +86,7 @@ describe("in a process that has caught a fault", () => {
     expect(ending).toMatchObject({ status: "SIGSEGV", stdout: "OUT_OF_RANGE" });
   });
 
-  test("a handler from before gets the signals that are not a kernel's", async () => {
+  test.runIf(IS_X64)("a handler from before gets the signals that are not a kernel's", async () => {
     const ending = await runScript(`
       process.on("SIGFPE", () => { console.log("handled"); process.exit(); });
       ${afterFault}

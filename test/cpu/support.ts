@@ -12,6 +12,7 @@ export function fixture(name: string): string {
 /** Compiles a C fixture to a shared object that needs no other, and caches it. */
 export async function buildLibrary(name: string, ...flags: string[]): Promise<string> {
   const options = ["-std=c11", "-O1", "-Wall", "-Werror", "-fPIC", "-fno-stack-protector", "-shared", "-nostdlib"];
+  if (process.arch === "arm64") options.push("-mno-outline-atomics");
   const args = [fixture(name), ...options, ...flags, "-o", "library.so"];
   const key = createHash("sha256")
     .update(readFileSync(fixture(name)))

@@ -109,7 +109,7 @@ Status OpenDevice(Call& call) {
 }
 
 Status LoadExecutable(Call& call) {
-  Device* device;
+  Device* device = nullptr;
   RT_TRY(call.DeviceAt(1, &device));
   std::vector<std::string> names = call.Strings(3);
   std::string numbers = call.Bytes(4);
@@ -127,7 +127,7 @@ Status LoadExecutable(Call& call) {
 }
 
 Status MakeChannelId(Call& call) {
-  Device* device;
+  Device* device = nullptr;
   RT_TRY(call.DeviceAt(0, &device));
   NcclId id = {};
   RT_TRY(Channel::MakeId(device, call.Library(1), &id));
@@ -136,7 +136,7 @@ Status MakeChannelId(Call& call) {
 }
 
 Status JoinChannel(Call& call) {
-  Device* device;
+  Device* device = nullptr;
   RT_TRY(call.DeviceAt(1, &device));
   NcclId id = {};
   call.Bytes(3).copy(id.bytes, sizeof id.bytes);

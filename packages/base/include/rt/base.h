@@ -69,6 +69,8 @@ typedef struct rt_bytes {
 } rt_bytes;
 
 // A signal that stopped guarded code.
+#define RT_UNKNOWN_ADDRESS ((void*)UINTPTR_MAX)
+
 typedef struct rt_fault {
   int signal;
   int is_stack_overflow;

@@ -6,6 +6,7 @@
 #include "platform/guard.h"
 #include "platform/mapped_file.h"
 #include "platform/signals.h"
+#include "rt/base.h"
 
 namespace rt {
 namespace {
@@ -39,7 +40,8 @@ void PassOn(int number, siginfo_t* info, void* context) {
 bool Recover(int number, siginfo_t* info, void* context) {
   if (!IsFromProcessor(info)) return false;
   if (number == SIGBUS && ReplaceLostFilePages(info->si_addr)) return true;
-  return AbandonGuardedWork(number, info->si_addr, context);
+  // x86-64 names no address for one that is not canonical, or not aligned.
+  return AbandonGuardedWork(number, info->si_code == SI_KERNEL ? RT_UNKNOWN_ADDRESS : info->si_addr, context);
 }
 
 void HandleFault(int number, siginfo_t* info, void* context) {

@@ -2,6 +2,7 @@
 
 #include <signal.h>
 
+#include <cstdio>
 #include <cstring>
 #include <string>
 
@@ -36,6 +37,15 @@ Status IllegalInstruction(const char* kernel, const void* address) {
               kernel, family ? " of " : "", family ? family : "", kArchitecture, PresentFeatures().c_str());
 }
 
+Status OutsideBuffers(const char* kernel, const void* address) {
+  char place[64] = "an impossible or misaligned address";
+  if (address != RT_UNKNOWN_ADDRESS) snprintf(place, sizeof place, "address 0x%zx", reinterpret_cast<size_t>(address));
+  return Fail(RT_OUT_OF_RANGE,
+              "kernel %s touched memory outside its buffers, at %s; an index in its inputs, such as a token id, is "
+              "probably out of range",
+              kernel, place);
+}
+
 }  // namespace
 
 Status KernelFault(const char* kernel, const rt_fault& fault) {
@@ -52,10 +62,7 @@ Status KernelFault(const char* kernel, const rt_fault& fault) {
     case SIGFPE:
       return Fail(RT_INVALID_ARGUMENT, "kernel %s divided an integer by zero, or the most negative one by -1", kernel);
     default:
-      return Fail(RT_OUT_OF_RANGE,
-                  "kernel %s touched memory outside its buffers, at address 0x%zx; an index in its inputs, such as a "
-                  "token id, is probably out of range",
-                  kernel, reinterpret_cast<size_t>(fault.address));
+      return OutsideBuffers(kernel, fault.address);
   }
 }
 
