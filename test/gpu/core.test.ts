@@ -194,6 +194,11 @@ describe("a URI", () => {
     expect(listed[5]).toMatchObject({ uri: "hip://5", architecture: "gfx942" });
   });
 
+  test("takes a UUID as AMD's tools print it", () => {
+    using device = open("GPU-57a2d12de71ce006");
+    expect(device.info.uri).toBe("hip://6");
+  });
+
   test.each([
     ["8", "NOT_FOUND", /no device hip:\/\/8; this machine has hip:\/\/0, .*hip:\/\/7$/],
     ["GPU-00", "NOT_FOUND", /has hip:\/\/0 \(GPU-/],

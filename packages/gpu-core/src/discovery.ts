@@ -26,6 +26,11 @@ export function listGpus(addon: GpuAddon, scheme: string, library: LibraryReques
 
 const digitsOf = (uuid: string): string => uuid.slice("GPU-".length).replaceAll("-", "").toLowerCase();
 
+/** AMD's UUIDs are 16 characters, which its tools print as they are. */
+function isNamedBy(uuid: string, path: string): boolean {
+  return [digitsOf(uuid), Buffer.from(digitsOf(uuid), "hex").toString("latin1")].includes(digitsOf(path));
+}
+
 /** The index of the device that `path`, an index or a UUID, names. */
 export function findGpu(devices: readonly GpuInfo[], scheme: string, path: string): number {
   const isUuid = /^GPU-[\da-f-]+$/i.test(path);
@@ -34,7 +39,7 @@ export function findGpu(devices: readonly GpuInfo[], scheme: string, path: strin
     const expected = `expected an index or a UUID that starts with "GPU-" after ${scheme}://`;
     throw new RtError("INVALID_ARGUMENT", `${expected}, but got ${describe(path)}${advice}`);
   }
-  const index = isUuid ? devices.findIndex(({ uuid }) => digitsOf(uuid) === digitsOf(path)) : Number(path);
+  const index = isUuid ? devices.findIndex(({ uuid }) => isNamedBy(uuid, path)) : Number(path);
   if (index in devices) return index;
   const known = devices.map(({ uri, uuid }) => (isUuid ? `${uri} (${uuid})` : uri)).join(", ");
   throw new RtError("NOT_FOUND", `there is no device ${scheme}://${path}; this machine has ${known}`);
