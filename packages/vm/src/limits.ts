@@ -1,7 +1,7 @@
 /** What a module and a call may ask for. docs/vm.md states them. */
 export const LIMITS = {
-  /** Nested calls of functions with few registers. A function with many counts as several. */
-  callDepth: 1000,
+  /** Recursive calls of functions with few registers. A function with many counts as several. */
+  callDepth: 10_000,
   /** Arguments, and results, of one function. */
   signatureLength: 16_384,
   globalBytes: 0x1000_0000,

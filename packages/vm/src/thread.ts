@@ -9,10 +9,12 @@ export const FULL_TANK = 10_000;
 /** The least that a frame counts for, in words of JavaScript's stack. */
 export const SMALLEST_FRAME = 64;
 /** Half of Node's default stack. */
-export const STACK_WORDS: number = LIMITS.callDepth * SMALLEST_FRAME;
+export const STACK_WORDS: number = 64_000;
+/** How much of it recursion takes before it goes on in a new segment. */
+export const SEGMENT_WORDS: number = STACK_WORDS / 4;
 
 export function tooDeep(): RtError {
-  const limit = `${LIMITS.callDepth} calls, or fewer of functions with many registers`;
+  const limit = `about ${LIMITS.callDepth} recursive calls, or fewer of functions with many registers`;
   return new RtError("RESOURCE_EXHAUSTED", `the program's calls nest deeper than the limit of ${limit}`);
 }
 
@@ -27,6 +29,8 @@ export function checkRunning({ signal, deadline }: CallFrame): void {
 export class Thread {
   readonly frame: CallFrame;
   fuel: number = FULL_TANK;
+  /** The depth past which a recursive function starts a new segment. */
+  segmentEnd: number = SEGMENT_WORDS;
 
   constructor(frame: CallFrame) {
     this.frame = frame;
@@ -41,11 +45,11 @@ export class Thread {
   /** Also says whether it is time to `pause`. */
   checkAndAsk(): boolean {
     this.check();
-    return sliceIsOver();
+    return !this.frame.blocking && sliceIsOver();
   }
 
-  async pause(): Promise<void> {
-    await nextTurn();
-    this.check();
+  /** A blocking call runs resumable code too, in its segments. */
+  pause(): Promise<void> | void {
+    return this.frame.blocking ? this.check() : nextTurn().then(() => this.check());
   }
 }

@@ -90,14 +90,38 @@ describe("recursion", () => {
     ],
   });
 
-  test("goes 1000 calls deep and no further, blocking or not", async () => {
+  test("goes 10,000 calls deep and little further, blocking or not", async () => {
     using context = contextOf(countdown(2));
     using probe = new Probe().toHandle();
-    expect(context.callSync("main", [1000, probe])).toEqual([]);
-    expect(await context.call("main", [1000, probe])).toEqual([]);
-    const expected = { code: "RESOURCE_EXHAUSTED", message: expect.stringContaining("1000 calls") };
-    expect(failureOf(() => context.callSync("main", [1001, probe]))).toMatchObject(expected);
-    await expect(context.call("main", [1001, probe])).rejects.toMatchObject(expected);
+    expect(context.callSync("main", [10_000, probe])).toEqual([]);
+    expect(await context.call("main", [10_000, probe])).toEqual([]);
+    const expected = { code: "RESOURCE_EXHAUSTED", message: expect.stringContaining("10000 recursive calls") };
+    expect(failureOf(() => context.callSync("main", [10_500, probe]))).toMatchObject(expected);
+    await expect(context.call("main", [10_500, probe])).rejects.toMatchObject(expected);
+  });
+
+  test("brings results back from any depth, past yields, and again in the same call", async () => {
+    const recur: Line[] = [int(1, 1), ["sub.i32", 0, 1, 1], ["call", 1, [1], [1]], ["add.i32", 0, 1, 0]];
+    const returnSum: Line = ["return", [0]];
+    using context = contextOf({
+      functions: [
+        {
+          name: "main",
+          signature: "i_i",
+          slots: 2,
+          code: [["call", 1, [0], [1]], ["call", 1, [0], [0]], ["add.i32", 0, 1, 0], returnSum],
+        },
+        {
+          signature: "i_i",
+          slots: 2,
+          code: [["cond_br", 0, to(1), to(2)], BLOCK, ...recur, returnSum, BLOCK, ["yield", to(3)], BLOCK, returnSum],
+        },
+      ],
+    });
+    for (const depth of [249, 250, 251, 502, 8000]) {
+      expect(context.callSync("main", [depth])).toEqual([depth * (depth + 1)]);
+      expect(await context.call("main", [depth])).toEqual([depth * (depth + 1)]);
+    }
   });
 
   test("of large frames meets the limit before JavaScript's stack ends", () => {

@@ -1,6 +1,7 @@
 import { unwind } from "../backtrace.ts";
 import { Suspension } from "../host-module.ts";
 import { allocateList, asList } from "../list.ts";
+import { descend, descendSync } from "../segments.ts";
 import { tooDeep } from "../thread.ts";
 import * as bits from "./bits.ts";
 import * as buffers from "./buffers.ts";
@@ -19,6 +20,8 @@ export const SUPPORT: Readonly<Record<string, unknown>> = {
   ...results,
   allocateList,
   asList,
+  descend,
+  descendSync,
   imul: Math.imul,
   Suspension,
   tooDeep,

@@ -17,6 +17,8 @@ import { refName, Registers, retained } from "./registers.ts";
 
 /** What a frame takes on JavaScript's stack besides its registers, in words. */
 const FRAME_OVERHEAD = 32;
+/** The frame that starts a segment stays on the stack uncounted, so it must be small. */
+const LARGEST_FRAME_TO_DESCEND = 1024;
 
 function typeNameOf(spelling: string): TypeName {
   if (spelling === "!vm.opaque") return null;
@@ -71,6 +73,7 @@ class FunctionWriter implements Emitter, Site {
     const bodies = this.blocks.map((block) => this.writeBlock(block));
     return [
       `(function${this.resumable ? "*" : ""}(${["t", "d", ...parameters].join(",")}){`,
+      this.descent(parameters),
       `let ${["frame=t.frame", "at=0", "x", "y", "z", ...locals].join(",")};`,
       `body:try{${this.prologue()}`,
       this.layout.assemble(bodies),
@@ -128,11 +131,21 @@ class FunctionWriter implements Emitter, Site {
     this.registers.discard(register);
   }
 
+  private get frameWords(): number {
+    return Math.max(SMALLEST_FRAME, FRAME_OVERHEAD + this.header.slotCount + this.header.refCount);
+  }
+
+  private descent(parameters: readonly string[]): string {
+    const mayRecur = this.instance.program.callGraph.callsWithoutBound[this.linked.ordinal];
+    if (!mayRecur || this.frameWords > LARGEST_FRAME_TO_DESCEND) return "";
+    const call = this.resumable ? "yield*descend" : "descendSync";
+    return `if(d>t.segmentEnd)return ${call}(t,d,${this.bindings.nameOf(this.linked)},[${parameters.join(",")}]);`;
+  }
+
   private prologue(): string {
     const { ordinal } = this.linked;
     const { callGraph } = this.instance.program;
-    const size = Math.max(SMALLEST_FRAME, FRAME_OVERHEAD + this.header.slotCount + this.header.refCount);
-    const checkDepth = `if((d+=${size})>${STACK_WORDS})throw tooDeep();`;
+    const checkDepth = `if((d+=${this.frameWords})>${STACK_WORDS})throw tooDeep();`;
     if (!callGraph.callsWithoutBound[ordinal]) return checkDepth;
     return checkDepth + this.burn((this.blocks.at(-1) as Block).fuelAfter);
   }
