@@ -114,6 +114,14 @@ describe("writing", () => {
     expect(readNpy(url)).toEqual([pair]);
   });
 
+  test.each(["\n", "\r\n"])("reads and appends past a line ending %j that an editor added", (ending) => {
+    const path = pathOf("edited.npy");
+    writeFileSync(path, Buffer.concat([encodeNpy(pair), Buffer.from(ending)]));
+    expect(readNpy(path)).toEqual([pair]);
+    writeNpy(path, pair, { append: true });
+    expect(readNpy(path)).toEqual([pair, pair]);
+  });
+
   test("keeps a file's mode and a link to it, and never replaces a pipe", () => {
     writeFileSync(pathOf("private.npy"), "", { mode: 0o600 });
     symlinkSync(pathOf("private.npy"), pathOf("link.npy"));

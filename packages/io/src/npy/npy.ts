@@ -38,6 +38,8 @@ function findArrays(source: ByteSource): StoredArray[] {
   do {
     const magic = readBytes(source, position, Math.min(NPY_MAGIC.length, source.size - position), "the magic");
     if (!magic.equals(NPY_MAGIC)) {
+      // Editors and commit hooks add a line ending, which NumPy and IREE never read.
+      if (position > 0 && /^\r?\n$/.test(magic.toString("latin1"))) break;
       if (position > 0) throw damaged(`the ${source.size - position} bytes after array ${arrays.length} are no array`);
       if (!magic.includes("PK\x03\x04")) throw wrongContent("a .npy file", readHead(source));
       throw new RtError("INVALID_ARGUMENT", "expected a .npy file, but got a zip file; unzip a .npz to get its arrays");
@@ -106,10 +108,11 @@ export function encodeNpy(arrays: HostArray | readonly HostArray[]): Uint8Array 
 }
 
 function copyArrays(source: ByteSource, descriptor: number): void {
-  if (source.size > 0) findArrays(source);
+  const last = source.size > 0 ? findArrays(source).at(-1) : undefined;
+  const end = last ? last.dataOffset + last.byteLength : 0;
   const step = 1 << 24;
-  for (let position = 0; position < source.size; position += step) {
-    writeBytes(descriptor, readBytes(source, position, Math.min(step, source.size - position), "an array"), null);
+  for (let position = 0; position < end; position += step) {
+    writeBytes(descriptor, readBytes(source, position, Math.min(step, end - position), "an array"), null);
   }
 }
 
