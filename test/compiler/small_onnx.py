@@ -1,4 +1,7 @@
-"""Writes an opset 11 model with its weights in a second file. Arguments: its path, and the value of every weight."""
+"""Writes an opset 11 model with a function of its own, and its weights in a second file.
+
+Arguments: its path, and the value of every weight.
+"""
 
 import os
 import sys
@@ -13,7 +16,7 @@ nodes = [
     helper.make_node("Add", ["product", "bias"], ["biased"]),
     # Its axes are an attribute only below opset 13, a form that the compiler refuses.
     helper.make_node("Unsqueeze", ["biased"], ["scores"], axes=[1]),
-    helper.make_node("Add", ["pixels", "pixels"], ["2.doubled"]),
+    helper.make_node("Double", ["pixels"], ["2.doubled"], domain="local"),
 ]
 inputs = [
     helper.make_tensor_value_info("input:0", TensorProto.FLOAT, ["batch", 50]),
@@ -28,7 +31,9 @@ weights = [
     numpy_helper.from_array(np.array([1, 2, 3], np.float32), "bias"),
 ]
 graph = helper.make_graph(nodes, "a graph", inputs, outputs, weights)
-model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 11)], ir_version=6)
+opsets = [helper.make_opsetid("", 11), helper.make_opsetid("local", 1)]
+double = helper.make_function("local", "Double", ["x"], ["y"], [helper.make_node("Add", ["x", "x"], ["y"])], opsets[:1])
+model = helper.make_model(graph, opset_imports=opsets, functions=[double], ir_version=8)
 
 data = os.path.join(os.path.dirname(path), "weights.data")
 if os.path.exists(data):

@@ -13,6 +13,7 @@ REQUEST = json.loads(sys.argv[1])
 sys.path.extend(REQUEST["packages"])
 
 import onnx
+import onnx.inliner
 from iree.compiler import ir
 from iree.compiler.extras import onnx_importer
 from iree.compiler.tools.import_onnx.importer_externalization_overrides import IREENodeImporter, ParamData
@@ -171,6 +172,9 @@ def import_model(source, folder, sizes):
     data_folder = os.path.dirname(source)
     fallbacks = []
     model, data_files = load_model(source, data_folder)
+    if model.functions:
+        # The upgrade of an opset drops a model's own functions.
+        model = onnx.inliner.inline_local_functions(model)
     fix_dimensions(model, sizes)
     model = onnx.shape_inference.infer_shapes(upgrade(model, fallbacks), data_prop=True)
     model.graph.name = FUNCTION
