@@ -1,4 +1,4 @@
-import { closeSync, openSync, readSync, statSync } from "node:fs";
+import { closeSync, openSync, readFileSync, readSync, statSync } from "node:fs";
 import { fileURLToPath } from "node:url";
 import { RtError } from "@rt/base";
 import { describeContent, invalidArgument, toRtError } from "@rt/base/internal";
@@ -37,8 +37,7 @@ function readHead(path: string): Buffer {
 }
 
 /** Goes by content, since a hub's cache names its files by their hashes. */
-function kindOf(path: string): "mlir" | "onnx" {
-  const head = readHead(path);
+function kindOf(path: string, head: Buffer): "mlir" | "onnx" {
   // Protobuf's tag for the first field of a model, its IR version.
   if (head[0] === 0x08) return "onnx";
   const content = describeContent(head);
@@ -48,6 +47,15 @@ function kindOf(path: string): "mlir" | "onnx" {
   throw new RtError("INVALID_ARGUMENT", `${path}: expected MLIR or an ONNX model, but it is ${content}${hint}`);
 }
 
+/** The compiler refuses a byte-order mark and UTF-16, which editors and shells on Windows write. */
+function checkFile(path: string): CheckedSource {
+  const head = readHead(path);
+  const mark = head.toString("hex", 0, 3);
+  const encoding = mark === "efbbbf" ? "utf-8" : mark.startsWith("fffe") ? "utf-16le" : undefined;
+  if (!encoding) return { kind: kindOf(path, head), path };
+  return { kind: "text", text: new TextDecoder(encoding).decode(readFileSync(path)), name: path };
+}
+
 export function checkSource(source: SourceInput): CheckedSource {
   if (source instanceof URL || (typeof source === "string" && /^(file|https?):\/\//.test(source))) {
     if (new URL(source).protocol !== "file:") {
@@ -55,11 +63,11 @@ export function checkSource(source: SourceInput): CheckedSource {
     }
     return checkSource(fileURLToPath(source));
   }
-  if (typeof source === "string") return { kind: kindOf(source), path: source };
+  if (typeof source === "string") return checkFile(source);
   const { text, name = "model.mlir" } = Object(source) as SourceText;
   if (typeof text !== "string") throw invalidArgument("the source", "a path, a file's URL or { text }", source);
   if (typeof name !== "string" || name.includes("\0")) throw invalidArgument("the source's name", "a string", name);
-  return { kind: "text", text, name };
+  return { kind: "text", text: text.replace(/^\ufeff/, ""), name };
 }
 
 /** Keeps a result out of the cache where its source was edited during the work. */
