@@ -1,5 +1,5 @@
 import { execFileSync, spawnSync } from "node:child_process";
-import { existsSync, readFileSync, statSync } from "node:fs";
+import { existsSync, readFileSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { type ParameterInfo, Parameters, readNpy, writeNpy } from "@rt/io";
 import { beforeAll, expect, test } from "vitest";
@@ -37,6 +37,16 @@ beforeAll(() => {
   writeNpy(pathOf("table.npy"), { dtype: "f32", shape: [2, 2], bytes: CONTENT.table });
   const values = "--splat=ones=2x3xf16=1 --data=onnx::bias=3xf32=1,2,3 --data=halves=2xf32=0.5 --data=table=@table.npy";
   expect(rt(`create ${values} --output=made.irpa`)).toBe("wrote 4 parameters of 48 B to made.irpa\n");
+});
+
+test("create takes files with a stated type as rt run does, but only whole", () => {
+  rt("create --data=flat=4xf32=@table.npy --output=flat.irpa");
+  expect(contentOf("flat.irpa")).toEqual({ flat: CONTENT.table });
+  expect(rt("create --data=w=4xi32=@table.npy --output=no.irpa", 1)).toContain("holds 2x2xf32");
+  writeFileSync(pathOf("pointer.bin"), "version https://git-lfs.github.com/spec/v1\n");
+  expect(rt("create --data=w=400xf32=@pointer.bin --output=no.irpa", 1)).toContain("Git LFS pointer");
+  writeFileSync(pathOf("raw.bin"), CONTENT.table);
+  expect(rt("create --data=w=3xf32=@raw.bin --output=no.irpa", 1)).toContain("only 12 of the 16 bytes");
 });
 
 test("list shows types, sizes and places", () => {

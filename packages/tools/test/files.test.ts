@@ -55,6 +55,11 @@ test("a stated shape must fit the array of a .npy file", () => {
   expect(() => parse("r", `3xi16=@${path}`)).toThrow(/holds 4xui16/);
 });
 
+test("a .npz file is never taken for raw bytes", () => {
+  const path = file("arrays.npz", "PK\x03\x04 and the rest of an archive");
+  for (const text of [`@${path}`, `2xf32=@${path}`]) expect(() => parse("r", text)).toThrow(/unzip a .npz/);
+});
+
 test.each([
   ["version https://git-lfs.github.com/spec/v1\noid sha256:00\nsize 16\n", /Git LFS pointer/],
   ["<!DOCTYPE html><html>Not found</html>", /HTML page/],

@@ -2,6 +2,7 @@ import { RtError } from "@rt/base";
 import { elementCount } from "@rt/hal/internal";
 import { withContext } from "../failure.ts";
 import { isFile } from "../files.ts";
+import { note } from "../terminal.ts";
 import { clip, plural, unquote } from "../text.ts";
 import { parseElements, parseType } from "./parse-array.ts";
 import { ValueFiles } from "./value-files.ts";
@@ -78,6 +79,6 @@ export function parseValues(texts: readonly string[], letters: string, role: Val
       throw invalid(`the function ${capacity}, but got ${Math.max(values.length, texts.length)}`);
     });
   }
-  files.noteUnreadBytes();
+  for (const message of files.describeUnreadBytes()) note(message);
   return values;
 }

@@ -4,7 +4,6 @@ import { elementCount } from "@rt/hal/internal";
 import { withContext } from "../failure.ts";
 import { readWhole } from "../files.ts";
 import { loadIo } from "../lazy.ts";
-import { note } from "../terminal.ts";
 import { plural } from "../text.ts";
 import { typeNamed } from "./codec.ts";
 import { type ArrayType, formatType, type HostArray, sizeOf, typesAgree } from "./value.ts";
@@ -39,8 +38,10 @@ export class ValueFiles {
   readArrays(reference: string, path: string): HostArray[] {
     const file = this.open(reference, path);
     if (!file.arrays) {
-      const advice = path.endsWith(".npy") ? "" : `; give raw bytes a shape and type, as in 2x3xf32=@${path}`;
-      throw invalid(`expected a .npy file, but "${path}" is ${describeContent(file.bytes)}${advice}`);
+      const content = describeContent(file.bytes);
+      const mayBeRaw = content.startsWith("data ") && !path.endsWith(".npy");
+      const advice = mayBeRaw ? `; give raw bytes a shape and type, as in 2x3xf32=@${path}` : "";
+      throw invalid(`expected a .npy file, but "${path}" is ${content}${advice}`);
     }
     if (reference !== "*") return [this.nextArray(file, path)];
     const rest = file.arrays.slice(file.position);
@@ -72,11 +73,10 @@ export class ValueFiles {
   }
 
   /** Bytes left over in a raw file often mean that the stated shape or type is wrong. */
-  noteUnreadBytes(): void {
-    for (const [path, { arrays, bytes, farthest }] of this.files) {
-      if (!arrays && farthest < bytes.length)
-        note(`only ${farthest} of the ${bytes.length} bytes of "${path}" were used`);
-    }
+  describeUnreadBytes(): string[] {
+    return [...this.files]
+      .filter(([, { arrays, bytes, farthest }]) => !arrays && farthest < bytes.length)
+      .map(([path, { bytes, farthest }]) => `only ${farthest} of the ${bytes.length} bytes of "${path}" were used`);
   }
 
   private nextArray(file: OpenFile, path: string): HostArray {
@@ -91,7 +91,9 @@ export class ValueFiles {
     let file = this.files.get(path);
     if (!file) {
       const bytes = readWhole(path, "the file");
-      const arrays = isNpy(bytes) ? withContext(`in "${path}"`, () => loadIo().decodeNpy(bytes)) : undefined;
+      // The reader of .npy files says what to do with a .npz, whose bytes would pass for raw ones.
+      const isNumpy = isNpy(bytes) || path.endsWith(".npz");
+      const arrays = isNumpy ? withContext(`in "${path}"`, () => loadIo().decodeNpy(bytes)) : undefined;
       this.files.set(path, (file = { bytes, arrays, position: 0, farthest: 0 }));
     }
     if (reference === "@") file.position = 0;

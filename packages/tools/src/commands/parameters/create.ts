@@ -1,10 +1,10 @@
 import { toRtError } from "@rt/base/internal";
 import { type NewParameter, readNpy } from "@rt/io";
-import { readWhole } from "../../files.ts";
 import { clip } from "../../text.ts";
 import { typeNamed } from "../../values/codec.ts";
 import { parseElements, parseType } from "../../values/parse-array.ts";
-import { sizeOf } from "../../values/value.ts";
+import { ValueFiles } from "../../values/value-files.ts";
+import { type ArrayType, type HostArray, sizeOf } from "../../values/value.ts";
 import { OUTPUT_FLAGS, parseAction, splitAssignment, usageError, writeOutput } from "./action.ts";
 
 const USAGE = `rt parameters create --output=FILE [--data=NAME=VALUE]... [--splat=NAME=TYPE=ELEMENT]...
@@ -13,7 +13,7 @@ For example: --data=bias=3xf32=1,2,3 --data=table=@table.npy --splat=weight=4096
 const FLAGS = {
   data: {
     type: "strings",
-    help: "A stored parameter: NAME=2x2xf32 (zeros), NAME=2x2xf32=1 (repeated), NAME=2x2xf32=1,2,3,4, NAME=@FILE.npy or NAME=2x2xf32=@FILE (raw bytes).",
+    help: "A stored parameter: NAME=2x2xf32 (zeros), NAME=2x2xf32=1 (repeated), NAME=2x2xf32=1,2,3,4, NAME=@FILE.npy or NAME=2x2xf32=@FILE (raw bytes, or a .npy file).",
   },
   splat: { type: "strings", help: "A parameter of one repeated element, which takes no room in an .irpa file." },
   ...OUTPUT_FLAGS,
@@ -36,6 +36,14 @@ function parseSplat(name: string, value: string): NewParameter & { readonly spla
   return { name, dtype, shape, byteLength: sizeOf({ shape, dtype }), splat: parsePattern(dtype, element) };
 }
 
+function readTyped(type: ArrayType, path: string): HostArray {
+  const files = new ValueFiles();
+  const array = files.readTyped(type, "@", path);
+  const [unread] = files.describeUnreadBytes();
+  if (unread) throw usageError(`${unread}; check the shape and type`);
+  return array;
+}
+
 function parseData(name: string, value: string): NewParameter {
   if (value.startsWith("@")) {
     const arrays = readNpy(value.slice(1));
@@ -44,7 +52,7 @@ function parseData(name: string, value: string): NewParameter {
   }
   const [typeText, elements] = splitValue(value);
   const type = parseType(typeText);
-  if (elements.startsWith("@")) return { name, ...type, bytes: readWhole(elements.slice(1), "the data") };
+  if (elements.startsWith("@")) return { name, ...readTyped(type, elements.slice(1)) };
   if (/[\s,[]/.test(elements)) return { name, ...parseElements(type, elements).array };
   // One value is never expanded in memory, so the parameter may have any size.
   const { splat, ...described } = parseSplat(name, value);
