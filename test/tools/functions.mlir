@@ -36,11 +36,6 @@ func.func @multiply(%x: tensor<2x2xf32>, %y: tensor<2x2xf32>) -> tensor<2x2xf32>
   return %product : tensor<2x2xf32>
 }
 
-func.func @add_later(%x: tensor<2xi32>) -> tensor<2xi32> attributes {iree.abi.model = "coarse-fences"} {
-  %sum = arith.addi %x, %x : tensor<2xi32>
-  return %sum : tensor<2xi32>
-}
-
 func.func @traced(%x: tensor<2xi32>) -> tensor<2xi32> {
   flow.tensor.trace "seen" = [%x : tensor<2xi32>]
   return %x : tensor<2xi32>

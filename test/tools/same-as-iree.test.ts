@@ -3,11 +3,16 @@ import { encodeNpy } from "@rt/io";
 import { copyFileSync, readFileSync, rmSync, symlinkSync } from "node:fs";
 import { beforeAll, describe, expect, test } from "vitest";
 import { scratchFolder } from "../../packages/tools/test/scratch-folder.ts";
-import { peerTool } from "../support/toolchain.ts";
+import { compileFixture, CPU_FLAGS, peerTool } from "../support/toolchain.ts";
 import { execute, fixture, RT } from "./command.ts";
 
 const file = scratchFolder();
 const TOOLS = ["iree-run-module", "iree-benchmark-module", "iree-dump-module"];
+
+const ADD = `func.func @add(%x: tensor<2xi32>) -> tensor<2xi32> {
+  %sum = arith.addi %x, %x : tensor<2xi32>
+  return %sum : tensor<2xi32>
+}`;
 
 function noise(byteLength: number): Uint8Array {
   let state = 1;
@@ -16,6 +21,10 @@ function noise(byteLength: number): Uint8Array {
 
 beforeAll(async () => {
   copyFileSync(await fixture("functions"), file("m.vmfb"));
+  copyFileSync(
+    await compileFixture({ text: ADD }, [...CPU_FLAGS, "--iree-execution-model=async-external"]),
+    file("async.vmfb"),
+  );
   for (const tool of TOOLS) symlinkSync(RT, file(tool));
   const floats = (...values: number[]) => ({
     dtype: "f32",
@@ -63,7 +72,7 @@ describe("iree-run-module", () => {
     `${PRODUCT}|--device=local-task://|--task_topology_group_count=2|--device_allocator=caching|--module_mode=mmap`,
     "--module=m.vmfb|--flagfile=run.flags",
     "--module=-|--function=nothing",
-    "--module=m.vmfb|--function=add_later|--input=2xi32=4 -5",
+    "--module=async.vmfb|--function=add|--input=2xi32=4 -5",
     "--module=m.vmfb|--function=list|--input=2xi8=1 2",
     "--module=m.vmfb|--function=storage|--input=&3xi16=1 2 3",
     "--module=m.vmfb|--function=storage|--input=&3xi16=1 2 3|--output=@out.npy",
@@ -157,10 +166,11 @@ describe("iree-benchmark-module", () => {
     [`${PRODUCT}|${FEW}|--batch_size=4|--benchmark_counters_tabular=true|--misspelt`, 0],
     [`${PRODUCT}|${FEW}|--dispatch_statistics`, 0],
     [`${PRODUCT}|${FEW}|--enable_output_processing|--expected_output=2x2xf32=0`, 1],
-    [`--module=m.vmfb|--function=add_later|--input=2xi32=1|${FEW}|--batch_size=3|--batch_concurrency=2`, 0],
+    [`--module=async.vmfb|--function=add|--input=2xi32=1|${FEW}|--batch_size=3|--batch_concurrency=2`, 0],
     [`--module=m.vmfb|${FEW}`, 0],
     ["--module=m.vmfb|--benchmark_list_tests", 0],
     ["--module=m.vmfb|--benchmark_filter=-nothing", 0],
+    ["--module=m.vmfb|--benchmark_list_tests|--benchmark_filter=^[[:upper:]]+[[:punct:][:digit:]]no", 0],
     ["--module=m.vmfb|--function=no_such_function", 1],
     [`${MULTIPLY}|--input=f32=1|--input=f32=1`, 1],
   ])("%s", (line, exitCode) => compare("iree-benchmark-module", line, exitCode, mask));

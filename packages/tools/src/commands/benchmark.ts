@@ -1,4 +1,5 @@
 import { RtError } from "@rt/base";
+import { parseFilter } from "../benchmark/filter.ts";
 import { BENCHMARK_FLAGS, FOREIGN_BENCHMARK_FLAGS } from "../benchmark/flags.ts";
 import { parseMinimumTime } from "../benchmark/measure.ts";
 import { benchmarkName } from "../benchmark/rows.ts";
@@ -21,16 +22,6 @@ Times the functions of a module, and reports as Google Benchmark does. It stands
 
 const FLAGS = { ...BENCHMARK_FLAGS, ...INPUT_FLAGS, ...RESULT_FLAGS, ...SESSION_FLAGS } as const satisfies FlagSpecs;
 const FOREIGN = [...FOREIGN_FLAGS, ...FOREIGN_BENCHMARK_FLAGS];
-
-function parseFilter(filter: string = ""): (name: string) => boolean {
-  const excludes = filter.startsWith("-");
-  try {
-    const pattern = new RegExp(filter === "all" ? "" : filter.slice(excludes ? 1 : 0));
-    return (name) => pattern.test(name) !== excludes;
-  } catch (error) {
-    throw new RtError("INVALID_ARGUMENT", `--benchmark_filter: ${(error as Error).message}`);
-  }
-}
 
 export async function main(args: readonly string[]): Promise<number> {
   const commandLine = [...flagsFromEnvironment(FLAGS, "benchmark_"), ...args];
