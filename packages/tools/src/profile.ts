@@ -32,7 +32,7 @@ export function kernelTimes(events: readonly ProfileEvent[]): KernelTime[] {
 /** A table of the slowest kernels, for a terminal. */
 export function formatKernelTable(events: readonly ProfileEvent[], most: number = 15): string {
   const kernels = kernelTimes(events);
-  if (kernels.length === 0) return "No kernel ran.\n";
+  if (kernels.length === 0) return "No kernel ran to its end.\n";
   const total = kernels.reduce((sum, { elapsed }) => sum + elapsed, 0);
   const rows = kernels.slice(0, most).map(({ name, calls, elapsed, busy }) => {
     const times = [elapsed, elapsed / calls, busy].map((microseconds) => formatDuration(microseconds / 1e6));

@@ -102,7 +102,7 @@ export async function main(args: readonly string[]): Promise<number> {
   const output = named === "-" ? "/dev/stdout" : named;
   checkDestination(output, model);
 
-  const sizes = parsePairs("--dimension", "NAME=SIZE", values.dimension, /^(.+)=(\d+)$/);
+  const sizes = parsePairs("--dimension", "NAME=SIZE, with a size from 1", values.dimension, /^(.+)=([1-9]\d*)$/);
   const source = model === "-" ? { text: Buffer.from(readStandardInput()).toString(), name: "<stdin>" } : model;
   const compiled = await compile(source, {
     target: parseTargets(values.target),
