@@ -6,9 +6,9 @@ import { describe, expect, test } from "vitest";
 import { rt, temporaryFolder } from "./command.ts";
 import { runPython, testsModels } from "./python.ts";
 
-async function writeModel(folder: string, weight: number): Promise<string> {
+async function writeModel(folder: string, weight: number, ...flaws: string[]): Promise<string> {
   const path = join(folder, "small.onnx");
-  await runPython("small_onnx.py", path, String(weight));
+  await runPython("small_onnx.py", path, String(weight), ...flaws);
   return path;
 }
 
@@ -52,6 +52,13 @@ describe.runIf(testsModels)("an ONNX model", { timeout: 900_000 }, () => {
     expect(rt(folder, ["run", ...files, "--function=main", "--input=4x50xf32=1", "--input=2xui8=3"]).stdout).toContain(
       "51 52 53",
     );
+  });
+
+  test.each([
+    ["shapeless", /"pixels" has no shape/],
+    ["sparse", /"bias" is sparse/],
+  ])("that is %s is refused by name", async (flaw, message) => {
+    await expect(compile(await writeModel(temporaryFolder(), 1, flaw))).rejects.toThrow(message);
   });
 
   test("that is cut short is refused", async () => {

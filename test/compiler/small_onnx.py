@@ -1,6 +1,6 @@
 """Writes an opset 11 model with a function of its own, and its weights in a second file.
 
-Arguments: its path, and the value of every weight.
+Arguments: its path, the value of every weight, and perhaps a flaw: "shapeless" or "sparse".
 """
 
 import os
@@ -31,6 +31,11 @@ weights = [
     numpy_helper.from_array(np.array([1, 2, 3], np.float32), "bias"),
 ]
 graph = helper.make_graph(nodes, "a graph", inputs, outputs, weights)
+if "shapeless" in sys.argv:
+    graph.input[1].type.tensor_type.ClearField("shape")
+if "sparse" in sys.argv:
+    indices = numpy_helper.from_array(np.arange(3))
+    graph.sparse_initializer.append(helper.make_sparse_tensor(graph.initializer.pop(), indices, [3]))
 opsets = [helper.make_opsetid("", 11), helper.make_opsetid("local", 1)]
 double = helper.make_function("local", "Double", ["x"], ["y"], [helper.make_node("Add", ["x", "x"], ["y"])], opsets[:1])
 model = helper.make_model(graph, opset_imports=opsets, functions=[double], ir_version=8)

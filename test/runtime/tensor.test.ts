@@ -27,6 +27,7 @@ test("a named element type takes values, bits or bytes", () => {
   expect(tensor([true, false]).dtype).toBe("i1");
   expect(tensor(Uint16Array.of(0x3f80), [], "bf16").readSync()).toEqual(Uint16Array.of(0x3f80));
   expect(tensor(Uint8Array.of(0, 0, 0x80, 0x3f), [1], "f32").readSync()).toEqual(Float32Array.of(1));
+  expect(tensor(Uint16Array.of(0x3c00, 0), undefined, "complex<f16>").readSync()).toHaveLength(2);
   expect(tensor(Float32Array.of(1, 2), undefined, "complex<f32>").shape).toEqual([1]);
   expect(tensor(Uint8Array.of(0x21, 0x03), [3], "i4").readSync({ start: 2 })).toEqual(Uint8Array.of(3));
 });

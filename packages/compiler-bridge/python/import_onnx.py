@@ -51,9 +51,15 @@ def load_model(path, data_folder):
         raise Refusal(f"it is not an ONNX model, or it is damaged or cut short ({error})")
     if not model.graph.output:
         raise Refusal("it has no graph with outputs")
+    for value in model.graph.input:
+        if value.type.HasField("tensor_type") and not value.type.tensor_type.HasField("shape"):
+            raise Refusal(f'its input "{value.name}" has no shape; export it with one, whose sizes may be dynamic')
 
     data_files = set()
     for graph in walk_graphs(model.graph):
+        if graph.sparse_initializer:
+            name = graph.sparse_initializer[0].values.name
+            raise Refusal(f'its weight "{name}" is sparse, which the compiler cannot read; export it with dense weights')
         constants = [attribute.t for node in graph.node for attribute in node.attribute if attribute.HasField("t")]
         stays = [graph is model.graph and is_weight(tensor) for tensor in graph.initializer] + [False] * len(constants)
         for tensor, stays_outside in zip([*graph.initializer, *constants], stays):

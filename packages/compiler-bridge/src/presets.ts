@@ -11,16 +11,14 @@ export const COMMON_FLAGS: readonly string[] = ["--iree-input-demote-f64-to-f32=
 
 const DEFAULT: Attempt = { description: "the default flags", flags: [] };
 
+// No --iree-opt-level: from O2 it fuses transposes into matrix products, which then miss the matrix kernel.
 const FAST: Attempt = {
   description: "the fast preset",
   flags: [
-    "--iree-opt-level=O3",
     "--iree-opt-experimental-early-data-tiling",
     "--iree-global-opt-use-im2col-for-convs",
     // Fused kernels keep their tiles on the stack. rt gives a kernel 8 MiB of it.
     "--iree-llvmcpu-stack-allocation-limit=1048576",
-    // O3 would drop the checks of shapes and indices.
-    "--iree-opt-strip-assertions=false",
   ],
 };
 

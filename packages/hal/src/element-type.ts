@@ -9,7 +9,7 @@ export type DType =
   | `f${16 | 32 | 64}`
   | "bf16"
   | `f8${"E5M2" | "E4M3FN" | "E5M2FNUZ" | "E4M3FNUZ" | "E8M0FNU"}`
-  | `complex<f${32 | 64}>`
+  | `complex<f${16 | 32 | 64}>`
   | `*${number}`;
 
 export type ElementKind = "opaque" | "signless" | "signed" | "unsigned" | "boolean" | "float" | "complex";
@@ -40,7 +40,7 @@ for (const bits of [2, 4, 8, 16, 32, 64]) {
 }
 for (const bits of [16, 32, 64]) define(`f${bits}`, 0x21, bits, "float");
 define("bf16", 0x22, 16, "float");
-for (const bits of [32, 64]) define(`complex<f${bits}>`, 0x23, 2 * bits, "complex");
+for (const bits of [16, 32, 64]) define(`complex<f${bits}>`, 0x23, 2 * bits, "complex");
 ["E5M2", "E4M3FN", "E5M2FNUZ", "E4M3FNUZ", "E8M0FNU"].forEach((form, i) => define(`f8${form}`, 0x24 + i, 8, "float"));
 for (const bits of [8, 16, 32, 64]) define(`*${bits}`, 0, bits, "opaque");
 

@@ -13,6 +13,7 @@ interface ArraysByType {
   bf16: Uint16Array;
   f32: Float32Array;
   f64: Float64Array;
+  "complex<f16>": HalfArray;
   "complex<f32>": Float32Array;
   "complex<f64>": Float64Array;
   i8: Int8Array;
@@ -92,8 +93,12 @@ export function valueArrayOf(type: ElementType): ArrayType | undefined {
   return arraysByType.get(type.kind === "signed" ? `i${type.bits}` : type.name);
 }
 
+function isHalves({ name }: ElementType): boolean {
+  return name === "f16" || name === "complex<f16>";
+}
+
 export function arrayTypeOf(type: ElementType): ArrayType {
-  return valueArrayOf(type) ?? (type.kind === "float" && type.bits === 16 ? Uint16Array : Uint8Array);
+  return valueArrayOf(type) ?? (isHalves(type) || type.name === "bf16" ? Uint16Array : Uint8Array);
 }
 
 export function defaultTypeOf(data: unknown): DType {
@@ -109,7 +114,7 @@ export function checkArrayFits(data: ArrayBufferView, type: ElementType): void {
   const kind = kindOf(data);
   if (kind === expected.name || kind === "Uint8Array" || kind === "DataView" || type.kind === "opaque") return;
   const sameWidth = (data as Uint8Array).BYTES_PER_ELEMENT === expected.BYTES_PER_ELEMENT;
-  const holdsBits = !expected.name.startsWith("Float") || type.name === "f16";
+  const holdsBits = !expected.name.startsWith("Float") || isHalves(type);
   if (sameWidth && holdsBits && !kind.startsWith("Float")) return;
   throw invalidArgument(`the data of a ${type.name} tensor`, `${expected.name} or raw bytes`, data);
 }

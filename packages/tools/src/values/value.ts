@@ -26,6 +26,7 @@ export type ArrayType = Pick<HostArray, "shape" | "dtype">;
 
 /** IREE's tools name a complex type by its whole width. */
 export const SPELLINGS: Readonly<Record<string, string | undefined>> = {
+  "complex<f16>": "cf32",
   "complex<f32>": "cf64",
   "complex<f64>": "cf128",
 };
