@@ -175,7 +175,9 @@ Status RunInStages(Device& device, const rt_run& run) {
     ForgetPlan(*run.plan);
     return failure;
   }
-  const bool is_short = runner.is_all_short && runner.is_settled && !is_surprise && !run.profiler;
+  // Compiled programs call many plans reusable that they run only once.
+  const bool has_run_before = run.plan->driver_state != nullptr;
+  const bool is_short = has_run_before && runner.is_all_short && runner.is_settled && !is_surprise && !run.profiler;
   if (!run.plan->driver_state) run.plan->driver_state = new PlanHistory;
   *static_cast<PlanHistory*>(run.plan->driver_state) = {
       .binding_bytes = BindingBytes(run),

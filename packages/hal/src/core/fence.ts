@@ -7,26 +7,33 @@ const FIRST_VALUE: readonly number[] = [1];
 
 /** A value on each of some semaphores. Where a fence is optional, null is one that has been reached. */
 export class HalFence extends VmObject {
-  readonly semaphores: readonly HalSemaphore[];
   readonly values: readonly number[];
+  /** Most fences are signalled as soon as they are made, so one is only `isSignalled` until its semaphore is asked for. */
+  private made: readonly HalSemaphore[] | undefined;
+  private isSignalled = false;
 
   /** Takes over a reference to each semaphore. */
-  constructor(semaphores: readonly HalSemaphore[], values: readonly number[]) {
+  constructor(semaphores: readonly HalSemaphore[] | undefined, values: readonly number[]) {
     super();
-    this.semaphores = semaphores;
+    this.made = semaphores;
     this.values = values;
   }
 
   /** A fence on a new semaphore of its own. */
   static create(): HalFence {
-    return new HalFence([new HalSemaphore(0)], FIRST_VALUE);
+    return new HalFence(undefined, FIRST_VALUE);
+  }
+
+  get semaphores(): readonly HalSemaphore[] {
+    return (this.made ??= [new HalSemaphore(this.isSignalled ? 1 : 0)]);
   }
 
   /** The fence that is reached when all of `fences` are. */
   static join(fences: readonly (HalFence | null)[]): HalFence | null {
     let latest: Map<HalSemaphore, number> | undefined;
-    for (const fence of fences) {
-      if (!fence) continue;
+    for (let place = 0; place < fences.length; place++) {
+      const fence = fences[place];
+      if (!fence || fence.isSignalled) continue;
       for (let index = 0; index < fence.semaphores.length; index++) {
         const semaphore = fence.semaphores[index];
         if (semaphore.reached(fence.values[index]) === true) continue;
@@ -51,6 +58,7 @@ export class HalFence extends VmObject {
 
   /** Whether it has been reached, or the failure that prevents that. */
   reached(watch: boolean = false): boolean | RtError {
+    if (this.isSignalled || (!this.made && !watch)) return this.isSignalled;
     let all = true;
     for (let index = 0; index < this.semaphores.length; index++) {
       const state = this.semaphores[index].reached(this.values[index], watch);
@@ -61,7 +69,9 @@ export class HalFence extends VmObject {
   }
 
   signal(): void {
-    for (let index = 0; index < this.semaphores.length; index++) this.semaphores[index].signal(this.values[index]);
+    const { made } = this;
+    if (!made) this.isSignalled = true;
+    else for (let index = 0; index < made.length; index++) made[index].signal(this.values[index]);
   }
 
   fail(error: RtError): void {
@@ -74,7 +84,8 @@ export class HalFence extends VmObject {
   }
 
   protected override destroy(): void {
-    for (let index = 0; index < this.semaphores.length; index++) this.semaphores[index].release();
+    const { made } = this;
+    for (let index = 0; made && index < made.length; index++) made[index].release();
   }
 }
 
