@@ -1,4 +1,6 @@
+import { readFileSync } from "node:fs";
 import { describe, expect, test } from "vitest";
+import { peerTool } from "../../../test/support/toolchain.ts";
 import { Module } from "../src/index.ts";
 import { disassemble } from "../src/internal.ts";
 import { OPERATIONS } from "../src/isa/table.ts";
@@ -18,8 +20,14 @@ test("each instruction but yield is in a program that runs on both VMs", () => {
     ...FORMULAS.map(({ name }) => name),
   ]);
   expect([...OPERATIONS.values()].map(({ name }) => name).filter((name) => !tested.has(name))).toEqual(["yield"]);
-  // IREE counts its two prefix bytes as instructions too.
-  expect(OPERATIONS.size).toBe(265 - 2);
+});
+
+test("rt has each instruction that IREE's assembler has", async () => {
+  const assembler = readFileSync(await peerTool("iree-as-module"), "latin1");
+  const known = new Set([...OPERATIONS.values()].map(({ name }) => name));
+  const mnemonics = Array.from(assembler.matchAll(/\0([a-z][a-z0-9_.]*\.[if](?:32|64)(?:\.\w+)?)(?=\0)/g), ([, name]) => name);
+  expect(mnemonics.length).toBeGreaterThan(150);
+  expect(mnemonics.filter((name) => !name.startsWith("vm.") && !known.has(name))).toEqual([]);
 });
 
 test.for(Object.keys(PROGRAMS))("rt agrees with IREE's VM on %s", async (name) => {

@@ -72,6 +72,9 @@ export const commandBufferFunctions: readonly HalFunction[] = [
   define("command_buffer.begin_debug_group", "rr_v", ignore),
   define("command_buffer.end_debug_group", "r_v", ignore),
   define("command_buffer.advise_buffer", "rrIIIi_v", ignore),
+  // All memory that the host and a device share is coherent.
+  define("command_buffer.flush_buffer", "rirII_v", ignore),
+  define("command_buffer.invalidate_buffer", "rirII_v", ignore),
   define("command_buffer.execution_barrier", "riiI_v", (_s, _f, commands: R) => asCommandBuffer(commands).barrier()),
   define(
     "command_buffer.fill_buffer",

@@ -51,6 +51,8 @@ const ROWS: readonly Row[] = [
   [0x23, 0x29, "log1p.T", UNARY, calling("Math.log1p")],
   [0x24, 0x2a, "log2.T", UNARY, calling("Math.log2")],
   [0x25, 0x2b, "pow.T", BINARY, calling("power")],
+  // IREE uses the exponent's low 32 bits.
+  [0x3e, 0x40, "fpowi.T", "T i64 > T", (a, n) => `wholePower(${a},${n.low},true)`, (a, n) => `wholePower(${a},${n.low},false)`],
   [0x26, 0x2c, "rsqrt.T", UNARY, (a) => `1/Math.fround(Math.sqrt(${a}))`, (a) => `1/Math.sqrt(${a})`],
   [0x27, 0x2d, "sqrt.T", UNARY, calling("Math.sqrt")],
   [0x28, 0x2e, "tanh.T", UNARY, calling("Math.tanh")],

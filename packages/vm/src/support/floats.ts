@@ -43,6 +43,16 @@ export function power(base: number, exponent: number): number {
   return base === 1 || (base === -1 && Math.abs(exponent) === Infinity) ? 1 : Math.pow(base, exponent);
 }
 
+/** By repeated squaring, with each product rounded to the type. */
+export function wholePower(base: number, exponent: number, isSingle: boolean): number {
+  const round = isSingle ? Math.fround : Number;
+  let product = 1;
+  for (let bits = Math.abs(exponent), square = base; bits !== 0; bits >>>= 1, square = round(square * square)) {
+    if (bits & 1) product = round(product * square);
+  }
+  return exponent < 0 ? 1 / product : product;
+}
+
 /** The Maclaurin series, from its smallest term. */
 function erfNearZero(x: number): number {
   let sum = 0;
