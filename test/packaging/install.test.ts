@@ -94,6 +94,22 @@ describe("an installed runtime", async () => {
     expect(await run("node", "bundle.cjs")).toBe(XOR_ANSWER);
   });
 
+  test("works beside a second copy, and names both where their objects meet", async () => {
+    const second = await registry.install("npm", "@rt/runtime");
+    const both = `import { createRequire } from "node:module"; import { load, tensor } from "@rt/runtime";
+      const other = createRequire(${JSON.stringify(join(second.cwd, "package.json"))});`;
+    const runOther = `{ const { load, tensor } = other("@rt/runtime"); ${RUN_XOR} }`;
+    expect(await evaluate(`${both} ${RUN_XOR} ${runOther}`)).toBe(`${XOR_ANSWER}\n${XOR_ANSWER}`);
+    for (const mixing of [
+      `(await load(${JSON.stringify(xor)})).callSync("xor", [other("@rt/runtime").tensor([0, 1], [1, 2])])`,
+      'await load(other("@rt/base").OwnedBytes.allocate(8))',
+      '(await import("@rt/hal")).Device.open(other("@rt/driver-cpu").localSync)',
+    ]) {
+      const names = new RegExp(`@rt/base \\S+ in ${second.cwd}\\S* made it, and @rt/base \\S+ in ${cwd}`);
+      await expect(evaluate(`${both} ${mixing};`)).rejects.toThrow(names);
+    }
+  });
+
   test("says what is wrong with its prebuilt files", async () => {
     const prebuilt = join(cwd, "node_modules/@rt", `base-linux-${process.arch}`);
     const manifest = readFileSync(join(prebuilt, "package.json"), "utf8");

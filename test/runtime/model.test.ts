@@ -1,5 +1,4 @@
 import { readFileSync } from "node:fs";
-import { createRequire } from "node:module";
 import { join } from "node:path";
 import { pathToFileURL } from "node:url";
 import { OwnedBytes } from "@rt/base";
@@ -14,7 +13,7 @@ import {
   tensor,
   trackLeaks,
 } from "@rt/runtime";
-import { describe, expect, onTestFinished, test } from "vitest";
+import { describe, expect, test } from "vitest";
 import { compileFixture, CPU_FLAGS } from "../support/toolchain.ts";
 
 const source = join(import.meta.dirname, "model.mlir");
@@ -112,15 +111,6 @@ test("load refuses an ArrayBuffer that was transferred", async () => {
 test("a signal in place of the options is refused, and not ignored", async () => {
   using model = await load(path);
   await expect(model.call("nothing", [], AbortSignal.abort())).rejects.toThrow("expected { signal }");
-});
-
-test("a tensor from a second copy of rt is named as that", async () => {
-  const require = createRequire(import.meta.url);
-  const firstCopy = { ...require.cache };
-  onTestFinished(() => void Object.assign(require.cache, firstCopy));
-  for (const file of Object.keys(firstCopy)) if (/packages.\w[\w-]*.dist/.test(file)) delete require.cache[file];
-  using model = await require("@rt/runtime").load(path);
-  await expect(model.call("scale", [matrix(), 1])).rejects.toThrow("a Tensor that this copy of rt did not make");
 });
 
 test.each(["call", "callSync"])("%s ends normally where reading an argument disposes the model", async (method) => {

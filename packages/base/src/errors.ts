@@ -1,3 +1,5 @@
+import { foreignCopyNote } from "./copies.ts";
+
 /** The status codes, at the numbers that modules and native code use for them. */
 export const STATUS_CODES = [
   "OK",
@@ -115,7 +117,7 @@ export function describe(value: unknown): string {
 
 export function invalidArgument(what: string, expected: string, actual: unknown): RtError {
   const came = describe(actual);
-  const origin = came === expected ? " that this copy of rt did not make (is rt installed or loaded twice?)" : "";
+  const origin = foreignCopyNote(actual) || (came === expected ? " that rt did not make" : "");
   return new RtError("INVALID_ARGUMENT", `${what}: expected ${expected}, but got ${came}${origin}`);
 }
 

@@ -1,3 +1,4 @@
+import { markAsOwn } from "./copies.ts";
 import { invalidArgument, RtError } from "./errors.ts";
 import { type LeakRecord, recordCreation, recordDisposal } from "./leaks.ts";
 import { Shared } from "./shared.ts";
@@ -30,6 +31,8 @@ export abstract class Resource implements Disposable {
       throw new RtError("FAILED_PRECONDITION", `this ${this.constructor.name} was used after dispose()`);
   }
 }
+
+markAsOwn(Resource);
 
 let targetOf: <T extends Shared>(handle: Handle<T>) => T;
 let isHandle: (value: object) => boolean;

@@ -1,3 +1,4 @@
+import { markAsOwn } from "./copies.ts";
 import { addon, type External } from "./native.ts";
 
 const MOST_SPARES = 1024;
@@ -27,6 +28,8 @@ export class Slot {
     if (spares.length < MOST_SPARES) spares.push(this);
   }
 }
+
+markAsOwn(Slot);
 
 /** The slot number that never holds anything. */
 export const NO_SLOT = 0;

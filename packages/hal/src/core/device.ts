@@ -68,6 +68,8 @@ export class HalDevice extends NativeObject {
     const poolLimit = checkSize("device_pool_limit", Number(options.device_pool_limit ?? DEFAULT_POOL_LIMIT));
     const opened = driver.open(path, options);
     try {
+      // Another copy's number would name some other object here.
+      if (!(opened.slot instanceof Slot)) throw invalidArgument(`the device of ${driver.name}`, "a Slot", opened.slot);
       return new HalDevice(opened, poolLimit);
     } catch (error) {
       opened.slot.free();
