@@ -12,7 +12,6 @@ const outputs = (...names: string[]): string[] => names.map((name) => `--expecte
 const CASES = [
   {
     name: "minilm",
-    fallsBack: false,
     flags: [
       "--parameters=model=model.irpa",
       "--function=encode",
@@ -22,12 +21,10 @@ const CASES = [
   },
   {
     name: "resnet50",
-    fallsBack: false,
     flags: ["--parameters=model=model.irpa", "--function=classify", ...inputs("pixels"), ...outputs("expected")],
   },
   {
     name: "smollm2",
-    fallsBack: true,
     flags: [
       "--parameters=model=model.safetensors",
       "--function=decode",
@@ -38,10 +35,10 @@ const CASES = [
 ];
 
 describe.runIf(MODELS)("the fast preset", { timeout: 1_800_000 }, () => {
-  test.for(CASES)("gives right answers on $name (falls back: $fallsBack)", async ({ name, fallsBack, flags }) => {
+  test.for(CASES)("gives right answers on $name", async ({ name, flags }) => {
     const cwd = join(MODELS, name);
-    using compiled = await compile(join(cwd, "model.mlir"), { preset: "fast", onWarning: () => {} });
-    expect(compiled.fallbacks).toEqual(fallsBack ? [expect.stringContaining("fell back to the default flags")] : []);
+    using compiled = await compile(join(cwd, "model.mlir"), { preset: "fast" });
+    expect(compiled.fallbacks).toEqual([]);
     const command = [RT, "run", `--module=${compiled.path}`, ...flags, "--expected_f32_threshold=1e-3"];
     expect(await runProcess(command, { cwd })).toMatchObject({
       status: 0,

@@ -30,7 +30,7 @@ export async function faultOf(runner, folder) {
   return missing.length === 0 ? undefined : `the error lacks ${JSON.stringify(missing)}: ${said}`;
 }
 
-/** An ONNX case that IREE fails too has a wrong kernel, which is the compiler's fault. */
+/** Where IREE fails too, an ONNX case has a wrong kernel, and one that runs out of memory needs a larger GPU. */
 export async function checkCases({ folder, peer, jobs, report }, group) {
   const parent = join(folder, "cases", group);
   if (!existsSync(parent)) return report(undefined, `cases/${group}`, "the folder of cases has none");
@@ -43,7 +43,8 @@ export async function checkCases({ folder, peer, jobs, report }, group) {
     if (fault === undefined) return;
     const peerFault = await faultOf([join(peer, "iree-run-module")], path);
     const line = `${basename(path)}${peerFault === undefined ? "" : " (IREE fails it too)"}: ${fault}`;
-    (group === "onnx" && peerFault !== undefined ? excused : failures).push(line);
+    const isTooLarge = [fault, peerFault].every((text) => text?.includes("CUDA_ERROR_OUT_OF_MEMORY"));
+    (isTooLarge || (group === "onnx" && peerFault !== undefined) ? excused : failures).push(line);
   }
   await mapInParallel(compiled, check, jobs);
   const passed = compiled.length - failures.length - excused.length;
