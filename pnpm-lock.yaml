@@ -33,36 +33,6 @@ importers:
       '@huggingface/tokenizers':
         specifier: ^0.2.0
         version: 0.2.0
-      '@rt/base':
-        specifier: workspace:^
-        version: link:packages/base
-      '@rt/compiler-bridge':
-        specifier: workspace:^
-        version: link:packages/compiler-bridge
-      '@rt/driver-cpu':
-        specifier: workspace:^
-        version: link:packages/driver-cpu
-      '@rt/driver-cuda':
-        specifier: workspace:^
-        version: link:packages/driver-cuda
-      '@rt/driver-hip':
-        specifier: workspace:^
-        version: link:packages/driver-hip
-      '@rt/hal':
-        specifier: workspace:^
-        version: link:packages/hal
-      '@rt/io':
-        specifier: workspace:^
-        version: link:packages/io
-      '@rt/runtime':
-        specifier: workspace:^
-        version: link:packages/runtime
-      '@rt/tools':
-        specifier: workspace:^
-        version: link:packages/tools
-      '@rt/vm':
-        specifier: workspace:^
-        version: link:packages/vm
       '@types/node':
         specifier: ^20.19.43
         version: 20.19.43

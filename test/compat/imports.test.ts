@@ -27,7 +27,9 @@ function* declaredImports(library: Buffer) {
   for (let at = library.indexOf("\nvm.module @"); at >= 0; at = library.indexOf("\nvm.module @", at + 1)) {
     const text = library.toString("latin1", at, library.indexOf(0, at)).replace(/\/\/.*/g, "");
     const [, module] = /@(\w+)/.exec(text);
-    for (const [, name, takes, gives] of text.matchAll(/vm\.import [\w ]*@([\w.]+)\(([^)]*)\)(?:\s*->\s*(\([^)]*\)|\S+))?/g)) {
+    for (const [, name, takes, gives] of text.matchAll(
+      /vm\.import [\w ]*@([\w.]+)\(([^)]*)\)(?:\s*->\s*(\([^)]*\)|\S+))?/g,
+    )) {
       yield `${module}.${name} ${signatureOf(takes)}_${signatureOf(gives)}`;
     }
   }
@@ -42,7 +44,9 @@ test.each(RELEASES)("rt has each function that compiler %s can import", { timeou
     parametersModule(parameters),
     checkModule(() => {}),
   ];
-  const provided = modules.flatMap((module) => module.functions.map(({ name, signature }) => `${module.name}.${name} ${signature}`));
+  const provided = modules.flatMap((module) =>
+    module.functions.map(({ name, signature }) => `${module.name}.${name} ${signature}`),
+  );
   const declared = [...declaredImports(readFileSync(join(await compilerPath(release), "../libIREECompiler.so")))];
   expect(declared.length).toBeGreaterThan(100);
   expect(declared.filter((each) => !provided.includes(each))).toEqual([]);

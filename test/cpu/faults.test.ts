@@ -23,16 +23,19 @@ const FAULTS = [
 
 describe.each([1, 4])("on %i threads", (threads) => {
   // Division by zero gives 0 on arm64.
-  test.each(FAULTS.filter(([kernel]) => IS_X64 || kernel !== "divide"))("%s fails with %s, and the device goes on", (kernel, code, reason) => {
-    using rig = new Rig(kernels, threads);
-    for (const workgroup of [0, 17, 63]) {
-      const error = thrownBy(() => rig.run(kernel, [64], workgroup, 1));
-      expect(error.code).toBe(code);
-      expect(error.message).toContain(`kernel ${kernel}`);
-      expect(error.message).toMatch(reason);
-      expect(rig.run("count", [64], 1000, 64)).toEqual(Array(64).fill(1));
-    }
-  });
+  test.each(FAULTS.filter(([kernel]) => IS_X64 || kernel !== "divide"))(
+    "%s fails with %s, and the device goes on",
+    (kernel, code, reason) => {
+      using rig = new Rig(kernels, threads);
+      for (const workgroup of [0, 17, 63]) {
+        const error = thrownBy(() => rig.run(kernel, [64], workgroup, 1));
+        expect(error.code).toBe(code);
+        expect(error.message).toContain(`kernel ${kernel}`);
+        expect(error.message).toMatch(reason);
+        expect(rig.run("count", [64], 1000, 64)).toEqual(Array(64).fill(1));
+      }
+    },
+  );
 
   test("commands after a fault do not run, and nothing is left", async () => {
     const before = memoryStatistics().liveObjects;

@@ -27,8 +27,9 @@ function resolved(symbol: ts.Symbol): ts.Symbol {
 /** The exports, and the package's own types that they name. */
 function declarationsOf(path: string, folder: string): string[] {
   const entry = checker.getSymbolAtLocation(program.getSourceFile(path) as ts.SourceFile);
-  const symbols = new Set((entry ? checker.getExportsOfModule(entry) : []).map(resolved));
-  const texts: string[] = [];
+  const exported = entry ? checker.getExportsOfModule(entry) : [];
+  const symbols = new Set(exported.map(resolved));
+  const texts = exported.map(({ name }) => `// exports ${name}`);
   function addNamedTypes(node: ts.Node): void {
     const named = ts.isIdentifier(node) ? checker.getSymbolAtLocation(node) : undefined;
     if (named && resolved(named).flags & (ts.SymbolFlags.Interface | ts.SymbolFlags.TypeAlias))
@@ -37,7 +38,6 @@ function declarationsOf(path: string, folder: string): string[] {
   }
   for (const symbol of symbols) {
     const own = (symbol.declarations ?? []).filter((each) => each.getSourceFile().fileName.startsWith(`${folder}/`));
-    if (own.length === 0) texts.push(`// ${symbol.name}, of another package`);
     own.forEach(addNamedTypes);
     texts.push(...own.map((each) => printer.printNode(ts.EmitHint.Unspecified, each, each.getSourceFile())));
   }

@@ -1,10 +1,17 @@
 // Lays the built packages out as they are published: each one, and one with its addons for this platform.
 import { execFileSync } from "node:child_process";
-import { cpSync, mkdirSync, readdirSync, rmSync, writeFileSync } from "node:fs";
+import { cpSync, existsSync, mkdirSync, readdirSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { type Manifest, type Package, PACKAGES, ROOT } from "./workspace.ts";
 
 const ARCHITECTURES = ["x64", "arm64"];
+
+interface Build {
+  readonly architecture: string;
+  /** The folder of its addons. */
+  readonly built: string;
+  readonly toolPrefix: string;
+}
 
 function pinned(ranges: Record<string, string> | undefined): Record<string, string> | undefined {
   const versionOf = (name: string): string | undefined =>
@@ -30,15 +37,21 @@ function oldestRelease(symbols: string, library: string): string {
   return versions.sort((a, b) => b.localeCompare(a, "en", { numeric: true }))[0];
 }
 
-function stageAddons({ folder, manifest }: Package, target: string): string {
-  const built = join(folder, "build/Release");
+/** This machine's own build, and the one that `tools/build-variants arm64` has made. */
+function buildsOf({ folder }: Package): Build[] {
+  const own = { architecture: process.arch, built: join(folder, "build/Release"), toolPrefix: "" };
+  const cross = { architecture: "arm64", built: join(folder, "build-arm64/Release"), toolPrefix: "aarch64-linux-gnu-" };
+  return own.architecture !== cross.architecture && existsSync(cross.built) ? [own, cross] : [own];
+}
+
+function stageAddons({ manifest }: Package, { architecture, built, toolPrefix }: Build, target: string): string {
   const addons = readdirSync(built).filter((file) => file.endsWith(".node"));
-  const symbols = execFileSync("objdump", ["-T", ...addons], { cwd: built, encoding: "utf8" });
+  const symbols = execFileSync(`${toolPrefix}objdump`, ["-T", ...addons], { cwd: built, encoding: "utf8" });
   const oldestLibraries = { glibc: oldestRelease(symbols, "GLIBC"), glibcxx: oldestRelease(symbols, "GLIBCXX") };
-  const name = `${manifest.name}-linux-${process.arch}`;
-  const description = `The native code of ${manifest.name} for Linux ${process.arch}, with glibc ${oldestLibraries.glibc} or later`;
+  const name = `${manifest.name}-linux-${architecture}`;
+  const description = `The native code of ${manifest.name} for Linux ${architecture}, with glibc ${oldestLibraries.glibc} or later`;
   const { version, license, engines } = manifest;
-  const platform = { os: ["linux"], cpu: [process.arch], libc: ["glibc"] };
+  const platform = { os: ["linux"], cpu: [architecture], libc: ["glibc"] };
   const staged = begin(target, {
     name,
     version,
@@ -51,7 +64,8 @@ function stageAddons({ folder, manifest }: Package, target: string): string {
   });
   writeFileSync(join(staged, "README.md"), `# ${name}\n\n${description}.\n`);
   // Function names stay, for native backtraces.
-  for (const addon of addons) execFileSync("strip", ["--strip-debug", "-o", join(staged, addon), join(built, addon)]);
+  for (const addon of addons)
+    execFileSync(`${toolPrefix}strip`, ["--strip-debug", "-o", join(staged, addon), join(built, addon)]);
   return staged;
 }
 
@@ -71,7 +85,7 @@ function stagePackage(source: Package, target: string): string[] {
       filter: (file) => !file.endsWith("__pycache__"),
     });
   }
-  return hasAddons ? [staged, stageAddons(source, target)] : [staged];
+  return [staged, ...(hasAddons ? buildsOf(source) : []).map((build) => stageAddons(source, build, target))];
 }
 
 /** Fills `target` as a node_modules folder, and returns the packages' folders. */

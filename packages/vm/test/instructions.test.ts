@@ -25,7 +25,10 @@ test("each instruction but yield is in a program that runs on both VMs", () => {
 test("rt has each instruction that IREE's assembler has", async () => {
   const assembler = readFileSync(await peerTool("iree-as-module"), "latin1");
   const known = new Set([...OPERATIONS.values()].map(({ name }) => name));
-  const mnemonics = Array.from(assembler.matchAll(/\0([a-z][a-z0-9_.]*\.[if](?:32|64)(?:\.\w+)?)(?=\0)/g), ([, name]) => name);
+  const mnemonics = Array.from(
+    assembler.matchAll(/\0([a-z][a-z0-9_.]*\.[if](?:32|64)(?:\.\w+)?)(?=\0)/g),
+    ([, name]) => name,
+  );
   expect(mnemonics.length).toBeGreaterThan(150);
   expect(mnemonics.filter((name) => !name.startsWith("vm.") && !known.has(name))).toEqual([]);
 });
