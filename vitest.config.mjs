@@ -8,6 +8,8 @@ export default defineConfig({
     // Node itself loads the built packages, so that each exists once.
     server: { deps: { external: [/\/packages\/[^/]+\/dist\//] } },
     execArgv: ["--expose-gc"],
+    // Most tests wait for a child process.
+    maxWorkers: "100%",
     testTimeout: 120_000,
     hookTimeout: 600_000,
   },

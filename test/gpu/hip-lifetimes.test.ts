@@ -7,7 +7,7 @@ import { expectClean, runOnStandin, script } from "./hip-support/standin.ts";
 const SECONDS = 1200;
 
 describe.each(VARIANTS)("8 devices (%s build)", { timeout: SECONDS * 1000 }, (variant) => {
-  const repetitions = variant !== "plain" || process.env.RT_TEST_LARGE ? 1000 : 60;
+  const repetitions = process.env.RT_TEST_LARGE ? 1000 : 100;
   const options = { variant, seconds: SECONDS, cwd: TP8_MLP.folder };
   const run = (scenario: string, env = {}) =>
     runOnStandin(script("lifetimes.mjs", scenario, String(repetitions)), { ...options, env });

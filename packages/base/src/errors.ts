@@ -1,7 +1,7 @@
 import { foreignCopyNote } from "./copies.ts";
 
 /** The status codes, at the numbers that modules and native code use for them. */
-export const STATUS_CODES = [
+const STATUS_CODES = [
   "OK",
   "CANCELLED",
   "UNKNOWN",

@@ -15,7 +15,7 @@ export type CpuOptions = {
   readonly task_worker_spin_us?: number;
 };
 
-export const MOST_THREADS = 64;
+const MOST_THREADS = 64;
 const DEFAULT_SPIN_MICROSECONDS = 100;
 const MOST_SPIN_MICROSECONDS = 1_000_000;
 

@@ -1,11 +1,11 @@
-// For rt's own packages and for drivers. Applications use the main entry.
+// For rt's own packages alone.
 export type { ChannelRequest, DeviceInfo, DeviceOptions, Driver, DriverDevice, ExecutableSource } from "./driver.ts";
 export { copyShape } from "./api/buffer-view.ts";
-export { HalBuffer, MemoryKind, WHOLE_BUFFER } from "./core/buffer.ts";
-export { checkShape, DENSE_ROW_MAJOR, HalBufferView, MOST_DIMENSIONS } from "./core/buffer-view.ts";
+export { HalBuffer, MemoryKind } from "./core/buffer.ts";
+export { checkShape, HalBufferView } from "./core/buffer-view.ts";
 export { Cancellation } from "./core/cancellation.ts";
 export { HalCommandBuffer } from "./core/command-buffer.ts";
-export { HalDevice, hostMemory, statisticsOf, trimPool } from "./core/device.ts";
+export { HalDevice, hostMemory, trimPool } from "./core/device.ts";
 export { HalExecutable } from "./core/executable.ts";
 export { HalFence } from "./core/fence.ts";
 export { type ArrayMaker, readArray, readArraySync, readBytes, readBytesSync } from "./core/host-copy.ts";
@@ -14,14 +14,14 @@ export * from "./core/waits.ts";
 export * from "./element-type.ts";
 export * from "./module/arguments.ts";
 export { bufferViewFunctions } from "./module/buffer-views.ts";
-export { assertBuffer, hostBufferOf } from "./module/buffers.ts";
+export { hostBufferOf } from "./module/buffers.ts";
 export { constantsOf } from "./module/devices.ts";
 export { halModuleOver } from "./module/index.ts";
 export { define, defineWaiting, type HalFunction, type HalState } from "./module/state.ts";
 export { beginHostEvent } from "./profile.ts";
 export { Flatbuffer, type Table } from "@rt/vm/internal";
 export { HalChannel } from "./core/channel.ts";
-export { type Collective, type CollectiveRange, recordCollective } from "./core/collective.ts";
+export { recordCollective } from "./core/collective.ts";
 export { createHostChannel, splitHostChannel } from "./mpi/host-channel.ts";
-export { broadcastBytes, type JobPlace, joinJob } from "./mpi/job.ts";
+export { broadcastBytes, joinJob } from "./mpi/job.ts";
 export { launchedRank } from "./mpi/launcher.ts";

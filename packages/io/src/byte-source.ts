@@ -21,7 +21,7 @@ export function memorySource(bytes: Uint8Array): ByteSource {
 }
 
 /** Borrows `descriptor`. */
-export function descriptorSource(descriptor: number, size: number): ByteSource {
+function descriptorSource(descriptor: number, size: number): ByteSource {
   return {
     size,
     readInto(target, position) {

@@ -1,5 +1,5 @@
-// For rt's own packages and for VM modules. Applications use the main entry.
-export { type NativeRange, VmBuffer } from "./buffer.ts";
+// For rt's own packages alone.
+export { VmBuffer } from "./buffer.ts";
 export {
   type CallFrame,
   type HostFunction,
@@ -10,8 +10,8 @@ export {
 } from "./host-module.ts";
 export { Ref, VmObject } from "./ref.ts";
 export { Flatbuffer, type Table } from "./format/flatbuffer.ts";
-export { type FunctionDetails, inspectModule, type ModuleDetails, type RodataDetails } from "./inspect.ts";
+export { inspectModule, type ModuleDetails } from "./inspect.ts";
 export { VmList } from "./list.ts";
 export { VmContext } from "./vm-context.ts";
 export type { VmFunction } from "./vm-function.ts";
-export { disassemble, type DisassemblyOptions } from "./disassemble.ts";
+export { disassemble } from "./disassemble.ts";

@@ -21,7 +21,7 @@ const ONE_SHOT = 1;
 const BINDING_ITEMS = 5;
 const WORKGROUP_COUNT_BYTES = 12;
 
-export function bindRange(commands: HalCommandBuffer, buffer: R, place: number, offset: I64, length: I64): void {
+function bindRange(commands: HalCommandBuffer, buffer: R, place: number, offset: I64, length: I64): void {
   commands.bind(asBufferOrNull(buffer), place, asSize(offset), asLength(length));
 }
 

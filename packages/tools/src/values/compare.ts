@@ -65,7 +65,7 @@ export function findMismatch(
   return found.count > 0 ? found : undefined;
 }
 
-export function formatElement(array: HostArray, index: number): string {
+function formatElement(array: HostArray, index: number): string {
   return codecOf(array.dtype).format(dataOf(array), index);
 }
 

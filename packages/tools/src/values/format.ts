@@ -2,7 +2,7 @@ import { elementCount } from "@rt/hal/internal";
 import { codecOf, typeNamed } from "./codec.ts";
 import { dataOf, formatType, type HostArray, type HostValue } from "./value.ts";
 
-export const DEFAULT_ELEMENT_LIMIT = 1024;
+const DEFAULT_ELEMENT_LIMIT = 1024;
 
 /** As in `2x2xi32=[1 2][3 4]`. Each row past `limit` elements ends in "...". */
 export function formatArray(array: HostArray, limit: number = DEFAULT_ELEMENT_LIMIT): string {

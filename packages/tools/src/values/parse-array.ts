@@ -41,7 +41,7 @@ export function parseType(text: string): ArrayType {
   return { shape: parts.map(Number), dtype: parseElementType(name) };
 }
 
-export function zeroedArray(type: ArrayType): HostArray {
+function zeroedArray(type: ArrayType): HostArray {
   const byteLength = sizeOf(type);
   if (byteLength > constants.MAX_LENGTH) {
     const message = `${formatType(type)} takes ${byteLength} bytes, but one value can have ${constants.MAX_LENGTH}`;
