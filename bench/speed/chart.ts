@@ -1,4 +1,5 @@
 // The comparison with IREE as an SVG picture: a bar for each row, and IREE's time as a line.
+import { ratioOf } from "./measure.ts";
 import type { Comparison } from "./table.ts";
 
 const [LEFT, TOP, ROW, SCALE] = [190, 50, 24, 400];
@@ -6,7 +7,7 @@ const [LEFT, TOP, ROW, SCALE] = [190, 50, 24, 400];
 export function drawChart(machine: string, comparisons: readonly Comparison[]): string {
   const bottom = TOP + ROW * comparisons.length;
   const bars = comparisons.map(({ name, device, rt, iree }, index) => {
-    const ratio = rt.wall.median / iree.wall.median;
+    const ratio = ratioOf(rt.wall, iree.wall).median;
     const [y, width] = [TOP + ROW * index, Math.round(SCALE * Math.min(ratio, 1.2))];
     return [
       `<text x="${LEFT - 8}" y="${y + 14}" text-anchor="end">${name}, ${device}</text>`,

@@ -17,7 +17,7 @@ const names = [...new Set(ROWS.map(({ name }) => name)), "large_program", "onnxr
 const { values, positionals } = parseArgs({
   allowPositionals: true,
   options: {
-    rounds: { type: "string", default: "5" },
+    rounds: { type: "string", default: "9" },
     seconds: { type: "string", default: "0.5" },
     chart: { type: "string" },
   },

@@ -29,6 +29,7 @@ export interface Figure {
   readonly median: number;
   readonly least: number;
   readonly most: number;
+  readonly rounds: readonly number[];
 }
 
 export interface Timing {
@@ -42,7 +43,12 @@ const MICROSECONDS: Readonly<Record<string, number>> = { ns: 1e-3, us: 1, ms: 1e
 export function figureOf(samples: readonly number[]): Figure {
   const sorted = samples.toSorted((a, b) => a - b);
   const median = (sorted[(sorted.length - 1) >> 1] + sorted[sorted.length >> 1]) / 2;
-  return { median, least: sorted[0], most: sorted[sorted.length - 1] };
+  return { median, least: sorted[0], most: sorted[sorted.length - 1], rounds: samples };
+}
+
+/** Round by round, since a shared machine's speed drifts. */
+export function ratioOf(first: Figure, second: Figure): Figure {
+  return figureOf(first.rounds.map((value, round) => value / second.rounds[round]));
 }
 
 function execute([program, ...args]: readonly string[], workload: Workload): string {

@@ -10,7 +10,7 @@ import { cacheFolder, ensureFolder } from "@rt/compiler-bridge/internal";
 import { load, openDevice, tensor } from "@rt/runtime";
 import { hubFile } from "../../examples/support/hub.ts";
 import { type Effort, figureOf } from "./measure.ts";
-import { formatFigure } from "./table.ts";
+import { formatFigure, formatRatio } from "./table.ts";
 import { modelFolder } from "./workloads.ts";
 
 const PEER = "onnxruntime-node@1.31.1";
@@ -84,7 +84,7 @@ async function row(name: string, calls: readonly Call[], effort: Effort): Promis
     for (const [index, call] of calls.entries()) times[index].push(await microsecondsOf(call, effort.seconds));
   }
   const [rt, peer] = times.map(figureOf);
-  return `| ${name} | ${formatFigure(rt)} | ${formatFigure(peer)} | ${(rt.median / peer.median).toFixed(2)} |`;
+  return `| ${name} | ${formatFigure(rt)} | ${formatFigure(peer)} | ${formatRatio(rt, peer)} |`;
 }
 
 export async function onnxRuntimeTable(effort: Effort): Promise<string> {

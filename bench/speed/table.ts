@@ -1,5 +1,5 @@
 // The comparison with IREE, as rows of a Markdown table.
-import { compare, type Effort, type Figure, type Timing, type Tools, type Workload } from "./measure.ts";
+import { compare, type Effort, type Figure, ratioOf, type Timing, type Tools, type Workload } from "./measure.ts";
 
 export interface Runtimes {
   readonly rt: Tools;
@@ -15,6 +15,11 @@ export function formatFigure({ median, least, most }: Figure): string {
   const [scale, unit] = median >= 1000 ? [1000, "ms"] : [1, "us"];
   const [a, b, c] = [median, least, most].map((value) => Number((value / scale).toPrecision(3)));
   return `${a} ${unit} (${b} to ${c})`;
+}
+
+export function formatRatio(first: Figure, second: Figure): string {
+  const { median, least, most } = ratioOf(first, second);
+  return `${median.toFixed(2)} (${least.toFixed(2)} to ${most.toFixed(2)})`;
 }
 
 export interface Comparison {
@@ -45,7 +50,7 @@ export function compareWithIree(
 }
 
 export function formatRow({ name, device, rt, iree, isTuned }: Comparison): string {
-  const ratios = [rt.wall.median / iree.wall.median, rt.cpu.median / iree.cpu.median].map((ratio) => ratio.toFixed(2));
+  const ratios = [formatRatio(rt.wall, iree.wall), formatRatio(rt.cpu, iree.cpu)];
   const cells = [name, device, formatFigure(rt.wall), formatFigure(iree.wall), isTuned ? "tuned" : "default"];
   return `| ${[...cells, ...ratios].join(" | ")} |`;
 }
@@ -56,6 +61,6 @@ export function scalingLine(workload: Workload, tools: Tools, effort: Effort): s
     flags: ["--device=local-task", `--task_topology_group_count=${count}`],
   }));
   const [one, two] = compare(contenders, workload, effort).map(({ wall }) => wall);
-  const gain = (one.median / two.median).toFixed(2);
+  const gain = formatRatio(one, two);
   return `${formatFigure(one)} on one thread, ${formatFigure(two)} on two: ${gain} times as fast`;
 }
