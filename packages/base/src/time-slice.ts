@@ -1,4 +1,5 @@
-const SLICE_MS = 1;
+// Its clock is `process.uptime()`, as the first use of `performance` takes milliseconds.
+const SLICE_SECONDS = 0.001;
 let sliceEnd: number | undefined;
 
 function endSlice(): void {
@@ -7,8 +8,8 @@ function endSlice(): void {
 
 /** Whether rt has kept the event loop from turning for long enough. The slice starts at the first call of each turn. */
 export function sliceIsOver(): boolean {
-  if (sliceEnd !== undefined) return performance.now() > sliceEnd;
-  sliceEnd = performance.now() + SLICE_MS;
+  if (sliceEnd !== undefined) return process.uptime() > sliceEnd;
+  sliceEnd = process.uptime() + SLICE_SECONDS;
   setImmediate(endSlice).unref();
   return false;
 }

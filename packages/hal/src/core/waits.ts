@@ -31,7 +31,7 @@ export function limitsOf(options: WaitOptions | undefined): Limits {
   if (signal !== undefined && typeof signal?.addEventListener !== "function") {
     throw invalidArgument("signal", "an AbortSignal", signal);
   }
-  return { deadline: performance.now() + timeout, signal };
+  return { deadline: timeout === Infinity ? Infinity : performance.now() + timeout, signal };
 }
 
 /** As native functions take it: -1 where there is no limit. */
@@ -51,8 +51,8 @@ export function checkLimits({ signal, deadline }: Limits): void {
 /** Calls `stop` when the limits are reached, which they must not be yet. Returns the function that prevents that. */
 export function onLimits({ signal, deadline }: Limits, stop: (error: RtError) => void): () => void {
   const forgetSignal = signal && onAbort(signal, () => stop(abortError(signal)));
-  const left = Math.ceil(deadline - performance.now());
-  const timer = left <= LONGEST_TIMER ? setTimeout(() => stop(timeoutError()), left) : undefined;
+  const left = Math.ceil(millisecondsLeft(deadline));
+  const timer = left >= 0 && left <= LONGEST_TIMER ? setTimeout(() => stop(timeoutError()), left) : undefined;
   return () => {
     forgetSignal?.();
     clearTimeout(timer);
