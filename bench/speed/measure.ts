@@ -38,6 +38,8 @@ export interface Timing {
   readonly cpu: Figure;
 }
 
+/** A tool that hangs then fails the benchmark by name. */
+const LONGEST_RUN_MS = 120_000;
 const MICROSECONDS: Readonly<Record<string, number>> = { ns: 1e-3, us: 1, ms: 1e3, s: 1e6 };
 
 export function figureOf(samples: readonly number[]): Figure {
@@ -52,7 +54,8 @@ export function ratioOf(first: Figure, second: Figure): Figure {
 }
 
 function execute([program, ...args]: readonly string[], workload: Workload): string {
-  return execFileSync(program, args, { cwd: workload.folder, encoding: "utf8", stdio: "pipe", maxBuffer: 1 << 28 });
+  const limits = { timeout: LONGEST_RUN_MS, maxBuffer: 1 << 28 };
+  return execFileSync(program, args, { cwd: workload.folder, encoding: "utf8", stdio: "pipe", ...limits });
 }
 
 function checkAnswers({ tools, flags }: Contender, workload: Workload): void {
