@@ -74,6 +74,7 @@ const LOAD_TYPE =
  */
 export function loaderProgram(count: number, bytesEach: number): string {
   return `util.func private @io_parameters.load${LOAD_TYPE}
+${devices.map((device) => `util.global public mutable @kept${device} : !util.list<!hal.buffer>`).join("\n")}
 util.func public @ready() {
   %any = arith.constant -1 : i64
   %forever = arith.constant -1 : i32
@@ -85,7 +86,7 @@ util.func public @ready() {
 ${devices.map((device) => loadOn(device, count, bytesEach)).join("")}
   %status = hal.fence.await until([${devices.map((device) => `%done${device}`).join(", ")}]) timeout_millis(%forever) flags("None") : i32
   util.status.check_ok %status, "the load failed"
-${devices.map((device) => `  util.optimization_barrier %buffers${device} : !util.list<!hal.buffer>`).join("\n")}
+${devices.map((device) => `  util.global.store %buffers${device}, @kept${device} : !util.list<!hal.buffer>`).join("\n")}
   util.return
 }`;
 }
