@@ -12,7 +12,7 @@ export function drawChart(machine: string, comparisons: readonly Comparison[]): 
     return [
       `<text x="${LEFT - 8}" y="${y + 14}" text-anchor="end">${name}, ${device}</text>`,
       `<rect x="${LEFT}" y="${y}" width="${width}" height="18" fill="${ratio > 1 ? "#c44" : "#37a"}"/>`,
-      `<text x="${LEFT + width - 4}" y="${y + 14}" text-anchor="end" fill="#fff">${ratio.toFixed(2)}</text>`,
+      `<text x="${LEFT + width + 4}" y="${y + 14}">${ratio.toFixed(2)}</text>`,
     ].join("");
   });
   return [
