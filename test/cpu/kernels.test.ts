@@ -38,7 +38,7 @@ describe.each([
   });
 });
 
-test("kernels and device queries see the features that Linux lists", () => {
+test.runIf(process.arch === "x64")("kernels and device queries see the features that Linux lists", () => {
   using rig = new Rig(kernels, 1);
   const [, bits] = rig.run("report", [1], 0, 11);
   const flags = /^flags\s*:(.*)$/m.exec(readFileSync("/proc/cpuinfo", "utf8"))?.[1].split(" ");

@@ -142,7 +142,10 @@ describe("mapped files", () => {
     expect([bytes.byteLength, codeOf(() => bytes.checkIntact())]).toEqual([size, "OK"]);
   });
 
-  test.each([0, 1, 4096, 8192, 8193, 9999])("a cut to %i bytes is seen before any is read", (size) => {
+  // With its limit on addresses, qemu 7.2 gives SIGBUS a wrong address.
+  const testLostPages = test.skipIf(process.env.RT_TEST_ARM64_NODE);
+
+  testLostPages.each([0, 1, 4096, 8192, 8193, 9999])("a cut to %i bytes is seen before any is read", (size) => {
     const [path, bytes] = mapped(Buffer.alloc(10_500).fill(1, 0, 10_000));
     truncateSync(path, size);
     expect(() => bytes.checkIntact()).toThrow(`${path} had 10500 bytes, and was cut short`);
@@ -150,7 +153,7 @@ describe("mapped files", () => {
     expect([view[size - 1] ?? 1, view[size], view[9999]]).toEqual([1, 0, 0]);
   });
 
-  test("a read of lost pages is remembered after the file has grown back", () => {
+  testLostPages("a read of lost pages is remembered after the file has grown back", () => {
     const content = Buffer.alloc(20_000, 1);
     const [path, bytes] = mapped(content);
     truncateSync(path, 0);
