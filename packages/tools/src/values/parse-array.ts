@@ -43,11 +43,12 @@ export function parseType(text: string): ArrayType {
 
 function zeroedArray(type: ArrayType): HostArray {
   const byteLength = sizeOf(type);
-  if (byteLength > constants.MAX_LENGTH) {
-    const message = `${formatType(type)} takes ${byteLength} bytes, but one value can have ${constants.MAX_LENGTH}`;
-    throw new RtError("RESOURCE_EXHAUSTED", message);
+  try {
+    return { ...type, bytes: new Uint8Array(byteLength) };
+  } catch (cause) {
+    const limit = byteLength > constants.MAX_LENGTH ? `one value can have ${constants.MAX_LENGTH}` : "memory is short";
+    throw new RtError("RESOURCE_EXHAUSTED", `${formatType(type)} takes ${byteLength} bytes, but ${limit}`, { cause });
   }
-  return { ...type, bytes: new Uint8Array(byteLength) };
 }
 
 function fill(array: HostArray, dtype: string, tokens: readonly string[]): void {
