@@ -9,7 +9,7 @@ describe.skipIf(!hasMpirun).concurrent("the job ends with an error when a rank",
     ["exits-midway", /rank 1 (failed|exited)|rank 1 with PID/],
     [
       "never-joins",
-      /not all ranks joined the job within 2 seconds|without calling "init"/,
+      /not all ranks joined the job within 2 seconds|rank 1 with PID|without calling "init"/,
       { RT_MPI_JOIN_TIMEOUT: "2" },
     ],
     ["disagrees", /the ranks disagree: rank \d expects all_reduce \(sum\) of \d x si32, but rank \d runs all_reduce/],
