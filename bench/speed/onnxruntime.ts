@@ -1,5 +1,4 @@
 // The same ONNX files under onnxruntime-node and under rt's fast preset, at equal threads, as a Node program awaits them.
-import { execFileSync } from "node:child_process";
 import { existsSync } from "node:fs";
 import { createRequire } from "node:module";
 import { availableParallelism } from "node:os";
@@ -8,10 +7,11 @@ import { setTimeout } from "node:timers/promises";
 import { compile } from "@rt/compiler-bridge";
 import { cacheFolder, ensureFolder } from "@rt/compiler-bridge/internal";
 import { load, openDevice, tensor } from "@rt/runtime";
+import { MODEL } from "../../examples/minilm/embedder.ts";
 import { hubFile } from "../../examples/support/hub.ts";
 import { type Effort, figureOf } from "./measure.ts";
 import { formatFigure, formatRatio } from "./table.ts";
-import { modelFolder } from "./workloads.ts";
+import { modelFolder, run } from "./workloads.ts";
 
 const PEER = "onnxruntime-node@1.31.1";
 const THREADS = availableParallelism();
@@ -34,9 +34,7 @@ interface OnnxRuntime {
 async function installPeer(): Promise<OnnxRuntime> {
   const folder = join(cacheFolder(), "bench", PEER);
   async function fill(partial: string): Promise<void> {
-    execFileSync("npm", ["install", "--prefix", partial, "--ignore-scripts", "--silent", PEER], {
-      stdio: ["ignore", 2, 2],
-    });
+    run("npm", ["install", "--prefix", partial, "--ignore-scripts", "--silent", PEER]);
   }
   await ensureFolder(folder, { isComplete: (path) => existsSync(join(path, "node_modules")), fill }, {});
   return createRequire(join(folder, "package.json"))("onnxruntime-node") as OnnxRuntime;
@@ -100,7 +98,7 @@ export async function onnxRuntimeTable(effort: Effort): Promise<string> {
   const image: Inputs = {
     pixels: [Float32Array.from({ length: 3 * 224 * 224 }, (_, index) => Math.sin(index)), [1, 3, 224, 224]],
   };
-  const minilm = await hubFile("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx");
+  const minilm = await hubFile(MODEL, "onnx/model.onnx");
   const resnet = join(await modelFolder("resnet50"), "model.onnx");
 
   const lines = [`| Model, on ${THREADS} threads | rt | ${PEER} | rt / onnxruntime |`, "|---|---|---|---|"];

@@ -22,7 +22,7 @@ async function caseWorkload(folder: string): Promise<Workload | undefined> {
   return { folder, flags: [`--module=${await compileFixture(join(folder, "model.mlir"))}`, ...flags] };
 }
 
-function run(command: string, args: readonly string[]): void {
+export function run(command: string, args: readonly string[]): void {
   execFileSync(command, args, { stdio: ["ignore", 2, 2] });
 }
 
@@ -53,7 +53,7 @@ async function modelWorkload(folder: string, flags: readonly string[]): Promise<
   return { folder, flags: [`--module=${module}`, ...flags, "--expected_f32_threshold=1e-3"] };
 }
 
-export const MINILM_INPUTS = ["input_ids.npy", "attention_mask.npy", "token_type_ids.npy"];
+const MINILM_INPUTS = ["input_ids.npy", "attention_mask.npy", "token_type_ids.npy"];
 
 export async function minilm(): Promise<Workload> {
   return modelWorkload(await modelFolder("minilm", ["--dynamic"]), [

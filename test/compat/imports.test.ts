@@ -8,9 +8,9 @@ import { Device, halModule } from "@rt/hal";
 import { Parameters, parametersModule } from "@rt/io";
 import { checkModule } from "@rt/tools";
 import { expect, test } from "vitest";
-import { compilerPath } from "../support/toolchain.ts";
+import { compilerPath, RELEASES } from "../support/toolchain.ts";
 
-const RELEASES = process.env.RT_TEST_LARGE ? Array.from({ length: 14 }, (_, index) => `3.${index + 1}`) : ["3.14"];
+const releases = process.env.RT_TEST_LARGE ? RELEASES : ["3.14"];
 const LETTERS = { i32: "i", i64: "I", f32: "f", f64: "F" };
 
 function signatureOf(types = "") {
@@ -35,7 +35,7 @@ function* declaredImports(library: Buffer) {
   }
 }
 
-test.each(RELEASES)("rt has each function that compiler %s can import", { timeout: 600_000 }, async (release) => {
+test.each(releases)("rt has each function that compiler %s can import", { timeout: 600_000 }, async (release) => {
   using device = Device.open(localSync);
   using parameters = Parameters.open({});
   const modules = [

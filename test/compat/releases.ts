@@ -3,7 +3,7 @@ import { spawnSync } from "node:child_process";
 import { existsSync, readdirSync } from "node:fs";
 import { basename, join } from "node:path";
 import { parseArgs } from "node:util";
-import { compilerPath, peerTool } from "../support/toolchain.ts";
+import { compilerPath, peerTool, RELEASES } from "../support/toolchain.ts";
 
 const USAGE = `usage: pnpm tsx test/compat/releases.ts [options] CASES
   CASES            the folder that holds programs, bench and onnx
@@ -12,7 +12,6 @@ const USAGE = `usage: pnpm tsx test/compat/releases.ts [options] CASES
   --unpacked DIR   DIR/3.9.0 and so on hold each release's two wheels, unzipped; otherwise they are downloaded`;
 
 const ROOT = join(import.meta.dirname, "../..");
-const RELEASES = Array.from({ length: 14 }, (_, index) => `3.${index + 1}`);
 /** The operator cases are sorted by name, so steps of this size spread a sample over the operators. */
 const ONNX_STEP = 17;
 

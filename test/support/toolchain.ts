@@ -27,6 +27,9 @@ export const CPU_FLAGS: readonly string[] = [
   "--iree-input-demote-f64-to-f32=false",
 ];
 
+/** Each minor release whose modules rt runs. */
+export const RELEASES: string[] = Array.from({ length: 14 }, (_, index) => `3.${index + 1}`);
+
 const HASHES = JSON.parse(readFileSync(join(import.meta.dirname, "wheels.json"), "utf8")) as Record<string, string>;
 
 /** Takes `3.9` for `3.9.0`. */

@@ -1,14 +1,8 @@
-import { existsSync, readFileSync } from "node:fs";
+import { existsSync } from "node:fs";
 import { createRequire } from "node:module";
 import { dirname, join } from "node:path";
 import { RtError, statusCodeOf, toRtError } from "./errors.ts";
-
-interface Manifest {
-  readonly name: string;
-  readonly version: string;
-  /** In a package of prebuilt addons: the oldest libraries that they work with. */
-  readonly oldestLibraries?: { readonly glibc: string; readonly glibcxx: string };
-}
+import { type Manifest, readManifest } from "./manifest.ts";
 
 const PLATFORMS = ["linux-x64", "linux-arm64"];
 const PLATFORM = `${process.platform}-${process.arch}`;
@@ -16,10 +10,6 @@ const PLATFORM = `${process.platform}-${process.arch}`;
 /** Makes the errors that native code throws. Each addon gets it from the base addon's table. */
 export function nativeError(code: number, message: string): RtError {
   return new RtError(statusCodeOf(code), message);
-}
-
-function readManifest(folder: string): Manifest {
-  return JSON.parse(readFileSync(join(folder, "package.json"), "utf8")) as Manifest;
 }
 
 function open<Exports>(path: string): Exports {

@@ -1,13 +1,12 @@
 // Two copies of this package can serve one process, but cannot share objects. Each object tells which copy made it.
-import { readFileSync } from "node:fs";
-import { dirname, join } from "node:path";
+import { dirname } from "node:path";
+import { readManifest } from "./manifest.ts";
 
 const MAKER = Symbol.for("@rt/base maker");
 
 function thisCopy(): string {
   const folder = dirname(import.meta.dirname);
-  const { version } = JSON.parse(readFileSync(join(folder, "package.json"), "utf8")) as { version: string };
-  return `@rt/base ${version} in ${folder}`;
+  return `@rt/base ${readManifest(folder).version} in ${folder}`;
 }
 
 export function markAsOwn(type: { readonly prototype: object }): void {
