@@ -144,6 +144,12 @@ importers:
         specifier: workspace:^
         version: link:../gpu-core
 
+  packages/formats:
+    dependencies:
+      '@rt/base':
+        specifier: workspace:^
+        version: link:../base
+
   packages/gpu-core:
     dependencies:
       '@rt/base':
@@ -158,6 +164,9 @@ importers:
       '@rt/base':
         specifier: workspace:^
         version: link:../base
+      '@rt/formats':
+        specifier: workspace:^
+        version: link:../formats
       '@rt/vm':
         specifier: workspace:^
         version: link:../vm
@@ -167,6 +176,9 @@ importers:
       '@rt/base':
         specifier: workspace:^
         version: link:../base
+      '@rt/formats':
+        specifier: workspace:^
+        version: link:../formats
       '@rt/hal':
         specifier: workspace:^
         version: link:../hal

@@ -7,15 +7,27 @@ const GPU = ["base", "hal", "gpu-core"];
 const MAY_USE = {
   base: [],
   vm: ["base"],
-  hal: ["base", "vm"],
+  formats: ["base"],
+  hal: ["base", "vm", "formats"],
   "driver-cpu": ["base", "vm", "hal"],
   "gpu-core": ["base", "hal"],
   "driver-cuda": GPU,
   "driver-hip": GPU,
-  io: ["base", "vm", "hal"],
-  "compiler-bridge": ["base"],
-  runtime: ["base", "vm", "hal", "io", "driver-cpu", "driver-cuda", "driver-hip"],
-  tools: ["base", "vm", "hal", "io", "driver-cpu", "driver-cuda", "driver-hip", "compiler-bridge", "runtime"],
+  io: ["base", "vm", "formats", "hal"],
+  "compiler-bridge": ["base", "formats"],
+  runtime: ["base", "vm", "formats", "hal", "io", "driver-cpu", "driver-cuda", "driver-hip"],
+  tools: [
+    "base",
+    "vm",
+    "formats",
+    "hal",
+    "io",
+    "driver-cpu",
+    "driver-cuda",
+    "driver-hip",
+    "compiler-bridge",
+    "runtime",
+  ],
 };
 
 test.each(readdirSync(PACKAGES))("%s imports only the layers below it, and declares them", (name) => {

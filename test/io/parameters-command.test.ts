@@ -3,7 +3,7 @@ import { existsSync, readFileSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { type ParameterInfo, Parameters, readNpy, writeNpy } from "@rt/io";
 import { beforeAll, expect, test } from "vitest";
-import { bytesOf, scratchFolder } from "../../packages/io/test/support.ts";
+import { bytesOf, scratchFolder } from "../../packages/formats/test/support.ts";
 import { peerTool } from "../support/toolchain.ts";
 
 const RT = join(import.meta.dirname, "../../node_modules/.bin/rt");

@@ -8,7 +8,7 @@ export { Semaphore } from "./api/semaphore.ts";
 export type { DeviceStatistics } from "./core/device.ts";
 export type { WaitOptions } from "./core/waits.ts";
 export type { ChannelRequest, DeviceInfo, DeviceOptions, Driver, DriverDevice, ExecutableSource } from "./driver.ts";
-export type { DType } from "./element-type.ts";
+export type { DType } from "@rt/formats/elements";
 export { halModule, type HalModuleOptions } from "./module/index.ts";
 export type { TensorTrace } from "./module/state.ts";
 export { type Profile, type ProfileEvent, startProfile } from "./profile.ts";

@@ -11,7 +11,7 @@ export { HalFence } from "./core/fence.ts";
 export { type ArrayMaker, readArray, readArraySync, readBytes, readBytesSync } from "./core/host-copy.ts";
 export * from "./core/queue.ts";
 export * from "./core/waits.ts";
-export * from "./element-type.ts";
+export * from "@rt/formats/elements";
 export * from "./module/arguments.ts";
 export { bufferViewFunctions } from "./module/buffer-views.ts";
 export { hostBufferOf } from "./module/buffers.ts";

@@ -1,7 +1,17 @@
-export type { ParameterDescription, ParameterFormat } from "./formats/entry.ts";
+export {
+  decodeNpy,
+  encodeNpy,
+  type HostArray,
+  type NewParameter,
+  type ParameterDescription,
+  type ParameterFormat,
+  readNpy,
+  writeNpy,
+  writeParameters,
+  type WriteParametersOptions,
+} from "@rt/formats";
 export { parametersModule, type ParametersModuleOptions } from "./module/index.ts";
 export type { LoadProgress } from "./module/progress.ts";
-export { decodeNpy, encodeNpy, type HostArray, readNpy, writeNpy } from "./npy/npy.ts";
 export {
   type ParameterFiles,
   type ParameterInfo,
@@ -10,4 +20,3 @@ export {
   type ParameterSources,
   type ReadParameterOptions,
 } from "./parameters.ts";
-export { type NewParameter, writeParameters, type WriteParametersOptions } from "./write-parameters.ts";

@@ -1,10 +1,15 @@
 import { dirname, join, resolve } from "node:path";
 import { RtError } from "@rt/base";
 import { NativeBytes, Shared, toRtError } from "@rt/base/internal";
-import { damaged } from "./byte-source.ts";
-import { expandSplat, type FileEntry, type FileIndex, quote } from "./formats/entry.ts";
-import { readIndex } from "./formats/read-index.ts";
-import type { ShardIndex } from "./formats/shard-index.ts";
+import {
+  damaged,
+  expandSplat,
+  type FileEntry,
+  type FileIndex,
+  quote,
+  readIndex,
+  type ShardIndex,
+} from "@rt/formats/internal";
 import { WritableFile } from "./writable-file.ts";
 
 /** An open file and what it holds. */

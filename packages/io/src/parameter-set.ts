@@ -1,6 +1,6 @@
 import { RtError } from "@rt/base";
 import { nearestNames, Shared } from "@rt/base/internal";
-import { type FileEntry, quote } from "./formats/entry.ts";
+import { type FileEntry, quote } from "@rt/formats/internal";
 import { openFiles, type ParameterFile } from "./parameter-file.ts";
 
 /** The scope of files for which the user named none. */

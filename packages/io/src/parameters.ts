@@ -1,8 +1,7 @@
 import { RtError } from "@rt/base";
 import { checkRange, Handle, invalidArgument } from "@rt/base/internal";
-import { toPath } from "./byte-source.ts";
-import { isRecord, type ParameterDescription, type ParameterFormat } from "./formats/entry.ts";
-import { LIMITS } from "./limits.ts";
+import type { ParameterDescription, ParameterFormat } from "@rt/formats";
+import { isRecord, LIMITS, toPath } from "@rt/formats/internal";
 import { describeParameter, NO_SCOPE, type Parameter, ParameterSet } from "./parameter-set.ts";
 
 /** One or more paths or file URLs. */

@@ -2,7 +2,7 @@ import * as fs from "node:fs";
 import { promisify } from "node:util";
 import { RtError } from "@rt/base";
 import { NativeBytes } from "@rt/base/internal";
-import { writeBytes } from "./byte-source.ts";
+import { writeBytes } from "@rt/formats/internal";
 import { step, type Steps } from "./steps.ts";
 
 function identityOf(path: string): string {

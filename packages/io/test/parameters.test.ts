@@ -1,10 +1,10 @@
 import { closeSync, mkdirSync, openSync, renameSync, rmSync, truncateSync, writeFileSync, writeSync } from "node:fs";
 import { pathToFileURL } from "node:url";
 import { memoryStatistics } from "@rt/base";
+import { writeParameters } from "@rt/formats";
 import { describe, expect, test } from "vitest";
 import { Parameters, type ParameterSources } from "../src/parameters.ts";
-import { writeParameters } from "../src/write-parameters.ts";
-import { failureOf, sampleBytes, scratchFolder } from "./support.ts";
+import { failureOf, sampleBytes, scratchFolder } from "../../formats/test/support.ts";
 
 const pathOf = scratchFolder();
 

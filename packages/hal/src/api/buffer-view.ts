@@ -2,7 +2,7 @@ import { borrow, invalidArgument } from "@rt/base/internal";
 import { Ref } from "@rt/vm/internal";
 import type { HalBuffer } from "../core/buffer.ts";
 import { HalBufferView } from "../core/buffer-view.ts";
-import { type DType, elementTypeNamed } from "../element-type.ts";
+import { type DType, elementTypeNamed } from "@rt/formats/elements";
 import { DeviceBuffer } from "./buffer.ts";
 
 /** A copy of a caller's shape, which nobody else can change. */

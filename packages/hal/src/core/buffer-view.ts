@@ -2,7 +2,7 @@ import { RtError } from "@rt/base";
 import { checkSize } from "@rt/base/internal";
 import { type Ref, VmObject } from "@rt/vm/internal";
 import { BufferView } from "../api/buffer-view.ts";
-import { byteLengthOf, type ElementType, formatTensorType } from "../element-type.ts";
+import { byteLengthOf, type ElementType, formatTensorType } from "@rt/formats/elements";
 import type { HalBuffer } from "./buffer.ts";
 
 export const DENSE_ROW_MAJOR = 1;

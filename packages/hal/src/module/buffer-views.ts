@@ -2,7 +2,7 @@ import { RtError } from "@rt/base";
 import type { I64 } from "@rt/vm/internal";
 import { BufferView } from "../api/buffer-view.ts";
 import { HalBufferView } from "../core/buffer-view.ts";
-import { elementTypeFits, elementTypeOfCode, formatTensorType } from "../element-type.ts";
+import { elementTypeFits, elementTypeOfCode, formatTensorType } from "@rt/formats/elements";
 import { asBuffer, asBufferView, asBytes, asLength, asSize, type RefArgument as R, wrongType } from "./arguments.ts";
 import { define, type HalFunction } from "./state.ts";
 

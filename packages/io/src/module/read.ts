@@ -1,6 +1,6 @@
 import { HalBuffer, memoryKindFor, type Order } from "@rt/hal/internal";
 import { VmList } from "@rt/vm/internal";
-import { MAPPABLE_ALIGNMENT } from "../formats/entry.ts";
+import { MAPPABLE_ALIGNMENT } from "@rt/formats/internal";
 import { pauseIfDue, type Steps } from "../steps.ts";
 import type { Span } from "./spans.ts";
 import type { ModuleState } from "./state.ts";

@@ -1,5 +1,5 @@
 import type { HalBuffer, HalCommandBuffer } from "@rt/hal/internal";
-import { expandSplat } from "../formats/entry.ts";
+import { expandSplat } from "@rt/formats/internal";
 
 const WIDEST_FILL = 8;
 const SEED_BYTES = 1024;

@@ -1,6 +1,6 @@
 import { RtError } from "@rt/base";
 import type { NativeBytes } from "@rt/base/internal";
-import { quote } from "../formats/entry.ts";
+import { quote } from "@rt/formats/internal";
 import type { ParameterFile } from "../parameter-file.ts";
 import { NO_SCOPE, type Parameter, type ParameterSet } from "../parameter-set.ts";
 import type { ProgressMeter } from "./progress.ts";

@@ -1,7 +1,4 @@
-import { invalidArgument } from "@rt/base/internal";
 import { checkWithin, damaged, type ByteSource } from "../byte-source.ts";
-
-export type ParameterFormat = "irpa" | "safetensors" | "gguf";
 
 /** What every format says of a parameter. */
 export interface ParameterDescription {
@@ -22,8 +19,7 @@ export interface FileEntry extends ParameterDescription {
   readonly offset: number;
 }
 
-export interface FileIndex {
-  readonly format: ParameterFormat;
+export interface FileContents {
   readonly entries: readonly FileEntry[];
   /** What the file says of itself, in its own format's encoding, so that a copy can say it too. */
   readonly metadata?: readonly Uint8Array[];
@@ -35,6 +31,21 @@ export interface FileLayout {
   /** For each parameter, its offset in the file, or undefined where the header says it all. */
   readonly offsets: readonly (number | undefined)[];
   readonly size: number;
+}
+
+/** A format of parameter files. Each has a row in table.ts. */
+export interface Format {
+  /** Whether a file with these first bytes, up to 4 KiB, has this format. */
+  readonly matches: (head: Buffer) => boolean;
+  readonly read: (source: ByteSource) => FileContents;
+  /** `metadata` is what `read` gave for another file of this format. */
+  readonly layOut: (
+    parameters: readonly ParameterDescription[],
+    options: { readonly alignment: number; readonly metadata: readonly Uint8Array[] },
+  ) => FileLayout;
+  readonly minAlignment?: number;
+  /** Names that no parameter may have. */
+  readonly reservedNames?: readonly string[];
 }
 
 /** Devices use data in place where it starts at a multiple of this. */
@@ -81,9 +92,4 @@ export function isRecord(value: unknown): value is Record<string, unknown> {
 export function expandSplat(pattern: Uint8Array, offset: number, length: number): Uint8Array {
   const phased = pattern.map((_, index) => pattern[(offset + index) % pattern.length]);
   return length === 0 ? new Uint8Array(0) : new Uint8Array(Buffer.alloc(length, phased).buffer, 0, length);
-}
-
-export function checkFormat(format: unknown): ParameterFormat {
-  if (format === "irpa" || format === "safetensors" || format === "gguf") return format;
-  throw invalidArgument("the format", '"irpa", "safetensors" or "gguf"', format);
 }

@@ -1,7 +1,7 @@
 import { existsSync } from "node:fs";
 import { RtError } from "@rt/base";
 import { checkSize, invalidArgument } from "@rt/base/internal";
-import { elementCount } from "@rt/hal/internal";
+import { elementCount } from "../elements.ts";
 import {
   type ByteSource,
   checkWithin,

@@ -1,4 +1,4 @@
-import { findElementType } from "@rt/hal/internal";
+import { findElementType } from "./elements.ts";
 
 /** Types that files have, and that modules take as plain bytes. */
 const FILE_ONLY_BITS = new Map([

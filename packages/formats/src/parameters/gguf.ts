@@ -1,6 +1,6 @@
 // A header, typed metadata, a table of tensors, and their aligned data.
 import { RtError } from "@rt/base";
-import { elementCount } from "@rt/hal/internal";
+import { elementCount } from "../elements.ts";
 import { alignUp, type ByteSource, damaged } from "../byte-source.ts";
 import { checkLimit, LIMITS } from "../limits.ts";
 import { Cursor } from "./cursor.ts";
@@ -8,14 +8,15 @@ import {
   checkStored,
   encodeIntegers,
   type FileEntry,
-  type FileIndex,
+  type FileContents,
   type FileLayout,
+  type Format,
   type ParameterDescription,
   quote,
 } from "./entry.ts";
 import { type GgufType, ggufTypeNamed, ggufTypeOfId } from "./gguf-types.ts";
 
-export const GGUF_MAGIC = "GGUF";
+const GGUF_MAGIC = "GGUF";
 
 const ALIGNMENT_KEY = "general.alignment";
 const DEFAULT_ALIGNMENT = 32;
@@ -85,7 +86,7 @@ function roomAtOffsets(tensors: readonly TensorRecord[], dataBytes: number): Map
   return new Map(offsets.map((offset, index) => [offset, Math.max(1, (offsets.at(index + 1) ?? dataBytes) - offset)]));
 }
 
-export function readGguf(source: ByteSource): FileIndex {
+function readGguf(source: ByteSource): FileContents {
   const cursor = new Cursor(source);
   cursor.skip(GGUF_MAGIC.length);
   readVersion(cursor);
@@ -104,7 +105,7 @@ export function readGguf(source: ByteSource): FileIndex {
     room ??= roomAtOffsets(tensors, source.size - dataStart);
     return checkStored(source, { name, byteLength: room.get(tensor.offset) as number, offset });
   });
-  return { format: "gguf", entries, metadata: records };
+  return { entries, metadata: records };
 }
 
 function encodeName(name: string): Buffer {
@@ -120,7 +121,7 @@ function storedType({ dtype, shape, byteLength }: ParameterDescription): [GgufTy
   return [standIn, [byteLength / standIn.blockBytes]];
 }
 
-export function layOutGguf(
+function layOutGguf(
   parameters: readonly ParameterDescription[],
   alignment: number,
   metadata: readonly Uint8Array[],
@@ -146,3 +147,10 @@ export function layOutGguf(
   const dataStart = alignUp(header.length, alignment);
   return { header, offsets: starts.map((start) => dataStart + start), size: dataStart + dataBytes };
 }
+
+export const GGUF: Format = {
+  matches: (head) => head.toString("latin1", 0, 4) === GGUF_MAGIC,
+  read: readGguf,
+  layOut: (parameters, { alignment, metadata }) => layOutGguf(parameters, alignment, metadata),
+  minAlignment: 8,
+};

@@ -1,5 +1,5 @@
 // An .irpa file has no types. Writers note them in an entry's free-form metadata, as JSON.
-import { elementCount } from "@rt/hal/internal";
+import { elementCount } from "../elements.ts";
 import { LIMITS } from "../limits.ts";
 import { isRecord, isSize, type ParameterDescription } from "./entry.ts";
 import { byteLengthOf } from "./gguf-types.ts";

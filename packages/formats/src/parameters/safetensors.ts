@@ -1,5 +1,5 @@
 // A length, a JSON table of tensors, and their data with no gaps.
-import { elementCount } from "@rt/hal/internal";
+import { elementCount } from "../elements.ts";
 import { alignUp, type ByteSource, checkWithin, damaged, readBytes } from "../byte-source.ts";
 import { elementBits } from "../element-bits.ts";
 import { checkLimit, LIMITS } from "../limits.ts";
@@ -7,8 +7,9 @@ import {
   checkStored,
   encodeIntegers,
   type FileEntry,
-  type FileIndex,
+  type FileContents,
   type FileLayout,
+  type Format,
   isRecord,
   isSize,
   MAPPABLE_ALIGNMENT,
@@ -18,7 +19,7 @@ import {
 } from "./entry.ts";
 
 const LENGTH_BYTES = 8;
-export const METADATA_KEY = "__metadata__";
+const METADATA_KEY = "__metadata__";
 
 const DTYPES = new Map([
   ...[8, 16, 32, 64].flatMap((bits) => [[`I${bits}`, `si${bits}`] as const, [`U${bits}`, `ui${bits}`] as const]),
@@ -43,7 +44,7 @@ const CODES = new Map([
   ...[8, 16, 32, 64].map((bits) => [`i${bits}`, `I${bits}`] as const),
 ]);
 
-export function looksLikeSafetensors(head: Buffer): boolean {
+function looksLikeSafetensors(head: Buffer): boolean {
   // No text has the zeros of a length's upper bytes.
   return head.length > LENGTH_BYTES && head.readUInt32LE(4) === 0 && /^\s*\{/.test(head.toString("latin1", 8, 72));
 }
@@ -87,7 +88,7 @@ function checkNoOverlap(entries: readonly FileEntry[]): void {
   });
 }
 
-export function readSafetensors(source: ByteSource): FileIndex {
+function readSafetensors(source: ByteSource): FileContents {
   const length = readSize(readBytes(source, 0, LENGTH_BYTES, "the header's length"), 0);
   checkWithin(source, LENGTH_BYTES, length, "the header");
   checkLimit("the header's size in bytes", length, LIMITS.jsonBytes);
@@ -101,7 +102,7 @@ export function readSafetensors(source: ByteSource): FileIndex {
   const records = noted
     .filter(([, value]) => typeof value === "string")
     .map(([key, value]) => Buffer.from(`${JSON.stringify(key)}:${JSON.stringify(value)}`));
-  return { format: "safetensors", entries, metadata: records };
+  return { entries, metadata: records };
 }
 
 /** The largest power of two that divides a size, up to the alignment that lets data be mapped. */
@@ -110,10 +111,7 @@ function alignmentKept({ byteLength }: ParameterDescription): number {
   return rest === 0 ? MAPPABLE_ALIGNMENT : rest & -rest;
 }
 
-export function layOutSafetensors(
-  parameters: readonly ParameterDescription[],
-  metadata: readonly Uint8Array[],
-): FileLayout {
+function layOutSafetensors(parameters: readonly ParameterDescription[], metadata: readonly Uint8Array[]): FileLayout {
   // There can be no padding, so tensors that keep the next one aligned go first.
   const starts = new Map<ParameterDescription, number>();
   let dataBytes = 0;
@@ -138,3 +136,10 @@ export function layOutSafetensors(
   const offsets = parameters.map((parameter) => header.length + (starts.get(parameter) as number));
   return { header, offsets, size: header.length + dataBytes };
 }
+
+export const SAFETENSORS: Format = {
+  matches: looksLikeSafetensors,
+  read: readSafetensors,
+  layOut: (parameters, { metadata }) => layOutSafetensors(parameters, metadata),
+  reservedNames: [METADATA_KEY],
+};

@@ -1,4 +1,4 @@
-import { elementCount } from "@rt/hal/internal";
+import { elementCount } from "../elements.ts";
 
 /** Reverses each run of `width` bytes, in place. */
 export function swapBytes(bytes: Buffer, width: number): void {

@@ -1,14 +1,14 @@
 // RT_FUZZ_RUNS and RT_FUZZ_SEED make a longer or a different run.
 import { readFileSync } from "node:fs";
 import { RtError } from "@rt/base";
-import { elementCount } from "@rt/hal/internal";
+import { elementCount } from "../src/elements.ts";
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { memorySource } from "../src/byte-source.ts";
 import { elementBits } from "../src/element-bits.ts";
-import { readIndex } from "../src/formats/read-index.ts";
+import { readIndex } from "../src/parameters/table.ts";
 import { decodeNpy, encodeNpy } from "../src/npy/npy.ts";
-import { writeParameters } from "../src/write-parameters.ts";
+import { writeParameters } from "../src/parameters/write.ts";
 import { ggufFile, ggufString, npyFile, npyHeader, u32, u64 } from "./handmade.ts";
 import { sampleBytes, scratchFolder } from "./support.ts";
 

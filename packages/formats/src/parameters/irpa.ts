@@ -5,8 +5,9 @@ import { checkLimit, LIMITS } from "../limits.ts";
 import {
   encodeIntegers,
   type FileEntry,
-  type FileIndex,
+  type FileContents,
   type FileLayout,
+  type Format,
   type ParameterDescription,
   quote,
   readSize,
@@ -14,7 +15,7 @@ import {
 } from "./entry.ts";
 import { decodeTypeNote, encodeTypeNote } from "./type-note.ts";
 
-export const IRPA_MAGIC = "IRPA";
+const IRPA_MAGIC = "IRPA";
 
 /** Offsets in a header, and in an entry of its table. A range is an offset and a length, of 8 bytes each. */
 const HEADER = { major: 4, minor: 6, size: 8, next: 16, count: 32, table: 40, names: 56, data: 72, end: 88 };
@@ -127,17 +128,17 @@ function readStorage(entry: Buffer, type: number, name: string, data: Range): Om
   throw damaged(`the entry of ${quote(name)} has type ${type} and ${entry.length} bytes`);
 }
 
-export function readIrpa(source: ByteSource): FileIndex {
+function readIrpa(source: ByteSource): FileContents {
   const reader = new ArchiveReader(source);
   for (let base = 0, archives = 1; ; archives++) {
     checkLimit("the number of linked archives", archives, LIMITS.parts);
     const next = reader.readArchive(base);
-    if (next === 0) return { format: "irpa", entries: reader.entries };
+    if (next === 0) return { entries: reader.entries };
     base += next;
   }
 }
 
-export function layOutIrpa(parameters: readonly ParameterDescription[], alignment: number): FileLayout {
+function layOutIrpa(parameters: readonly ParameterDescription[], alignment: number): FileLayout {
   const table: Buffer[] = [];
   const texts: Uint8Array[] = [];
   let textBytes = 0;
@@ -182,3 +183,9 @@ export function layOutIrpa(parameters: readonly ParameterDescription[], alignmen
     size: alignUp(dataStart + dataBytes, FILE_ALIGNMENT),
   };
 }
+
+export const IRPA: Format = {
+  matches: (head) => head.toString("latin1", 0, 4) === IRPA_MAGIC,
+  read: readIrpa,
+  layOut: (parameters, { alignment }) => layOutIrpa(parameters, alignment),
+};

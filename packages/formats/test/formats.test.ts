@@ -1,9 +1,8 @@
 import { readFileSync, writeFileSync } from "node:fs";
 import { describe, expect, test } from "vitest";
 import { memorySource } from "../src/byte-source.ts";
-import type { FileIndex } from "../src/formats/entry.ts";
-import { readIndex } from "../src/formats/read-index.ts";
-import { type NewParameter, writeParameters } from "../src/write-parameters.ts";
+import { type FileIndex, readIndex } from "../src/parameters/table.ts";
+import { type NewParameter, writeParameters } from "../src/parameters/write.ts";
 import { ggufFile, ggufString, safetensorsFile, u32, u64 } from "./handmade.ts";
 import { failureOf, sampleBytes, scratchFolder } from "./support.ts";
 

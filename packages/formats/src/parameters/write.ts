@@ -2,26 +2,21 @@ import { ftruncateSync } from "node:fs";
 import { extname } from "node:path";
 import { RtError } from "@rt/base";
 import { checkSize, invalidArgument, toRtError } from "@rt/base/internal";
-import { elementCount } from "@rt/hal/internal";
-import { toPath, withFile, writeBytes } from "./byte-source.ts";
+import { elementCount } from "../elements.ts";
+import { toPath, withFile, writeBytes } from "../byte-source.ts";
+import { checkLimit, LIMITS } from "../limits.ts";
+import { replaceFile } from "../replace-file.ts";
 import {
-  checkFormat,
   expandSplat,
   type FileLayout,
   isSize,
   MAPPABLE_ALIGNMENT,
   type ParameterDescription,
-  type ParameterFormat,
   quote,
   SPLAT_WIDTHS,
-} from "./formats/entry.ts";
-import { layOutGguf } from "./formats/gguf.ts";
-import { byteLengthOf } from "./formats/gguf-types.ts";
-import { layOutIrpa } from "./formats/irpa.ts";
-import { readIndex } from "./formats/read-index.ts";
-import { layOutSafetensors, METADATA_KEY } from "./formats/safetensors.ts";
-import { checkLimit, LIMITS } from "./limits.ts";
-import { replaceFile } from "./replace-file.ts";
+} from "./entry.ts";
+import { byteLengthOf } from "./gguf-types.ts";
+import { checkFormat, FORMATS, type ParameterFormat, readIndex } from "./table.ts";
 
 const PIECE_BYTES = 1 << 23;
 
@@ -89,7 +84,7 @@ function checkParameter(parameter: NewParameter): CheckedParameter {
 
 function checkNames(parameters: readonly CheckedParameter[], format: ParameterFormat): void {
   checkLimit("the number of parameters", parameters.length, LIMITS.parameters);
-  const taken = new Set(format === "safetensors" ? [METADATA_KEY] : []);
+  const taken = new Set(FORMATS[format].reservedNames);
   for (const { name } of parameters) {
     if (taken.has(name)) throw new RtError("ALREADY_EXISTS", `the name ${quote(name)} is taken in this file`);
     taken.add(name);
@@ -98,14 +93,13 @@ function checkNames(parameters: readonly CheckedParameter[], format: ParameterFo
 
 function layOut(parameters: CheckedParameter[], format: ParameterFormat, options: WriteParametersOptions): FileLayout {
   const { alignment = MAPPABLE_ALIGNMENT, metadataFrom } = options;
-  const least = format === "gguf" ? 8 : 1;
+  const least = FORMATS[format].minAlignment ?? 1;
   if (!Number.isInteger(Math.log2(alignment)) || alignment < least || alignment > 2 ** 30) {
     throw invalidArgument("alignment", `a power of two from ${least} to 2^30`, alignment);
   }
-  if (format === "irpa") return layOutIrpa(parameters, alignment);
   const model = metadataFrom === undefined ? undefined : withFile(toPath(metadataFrom), readIndex);
   const metadata = model?.format === format ? (model.metadata ?? []) : [];
-  return format === "gguf" ? layOutGguf(parameters, alignment, metadata) : layOutSafetensors(parameters, metadata);
+  return FORMATS[format].layOut(parameters, { alignment, metadata });
 }
 
 function writeContent(descriptor: number, { name, byteLength, splat, read }: CheckedParameter, position: number): void {
