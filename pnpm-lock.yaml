@@ -186,6 +186,12 @@ importers:
         specifier: workspace:^
         version: link:../vm
 
+  packages/kernels:
+    dependencies:
+      '@rt/base':
+        specifier: workspace:^
+        version: link:../base
+
   packages/runtime:
     dependencies:
       '@rt/base':

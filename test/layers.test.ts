@@ -7,9 +7,10 @@ const GPU = ["base", "hal", "gpu-core"];
 const MAY_USE = {
   base: [],
   vm: ["base"],
+  kernels: ["base"],
   formats: ["base"],
   hal: ["base", "vm", "formats"],
-  "driver-cpu": ["base", "vm", "hal"],
+  "driver-cpu": ["base", "kernels", "vm", "hal"],
   "gpu-core": ["base", "hal"],
   "driver-cuda": GPU,
   "driver-hip": GPU,

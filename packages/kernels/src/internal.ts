@@ -1,0 +1,15 @@
+// For rt's own packages alone. Nothing here loads the addon.
+export { type ElementType, floatBits, type Kernel, type ScalarName, type TensorName } from "./description.ts";
+export { Activation, type EndingScalar, Residual } from "./ending.ts";
+export { conv, type ConvKernel, convTranspose, depthwise, pool, PoolMode, type WindowScalar } from "./images.ts";
+export { type FilterShape, packConv, packConvTranspose, packDepthwise, packedConvLength } from "./pack-filters.ts";
+export {
+  type Matrix,
+  packedMatrixLength,
+  packMatrix,
+  PANEL_COLUMNS,
+  type WeightFormat,
+  type WeightType,
+} from "./pack.ts";
+export { attention, linear, type LinearKernel, matmul } from "./products.ts";
+export { norm, rotary, softmax } from "./rows.ts";
