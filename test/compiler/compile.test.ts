@@ -2,7 +2,7 @@ import { existsSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { compile, type CompileOptions } from "@rt/compiler-bridge";
 import { load, tensor } from "@rt/runtime";
-import { beforeAll, describe, expect, test } from "vitest";
+import { beforeAll, describe, expect, onTestFinished, test, vi } from "vitest";
 import { compilerPath } from "../support/toolchain.ts";
 import { rt, temporaryFolder } from "./command.ts";
 import { DOUBLE, MISSPELT } from "./programs.ts";
@@ -60,6 +60,22 @@ describe("compile()", () => {
     });
   });
 
+  test.for([[[]], [["--iree-opt-level=O1"]]])(
+    "makes the same bytes of text from any cache, with %j",
+    async ([flags]) => {
+      vi.stubEnv("RT_IREE_COMPILER", await compilerPath());
+      onTestFinished(() => void vi.unstubAllEnvs());
+      const modules = [];
+      for (const inProcess of [false, false, true]) {
+        vi.stubEnv("RT_CACHE_DIR", temporaryFolder());
+        using compiled = await compile({ text: SINGLE }, { inProcess, flags });
+        modules.push(readFileSync(compiled.path, "latin1"));
+      }
+      expect(new Set(modules).size).toBe(1);
+      expect(modules[0]).toContain(flags.length > 0 ? "<stdin>" : "model.mlir");
+    },
+  );
+
   test("names a bad flag, and the one that was meant", async () => {
     const compiling = compile({ text: DOUBLE }, { flags: ["--iree-opt-levl=O3"] });
     await expect(compiling).rejects.toThrow(/--iree-opt-levl[^]*Did you mean '--iree-opt-level=O3'[^]*--help/);
@@ -80,6 +96,18 @@ describe("rt compile", () => {
     expect(rt(folder, ["run", "--module=double.vmfb", "--function=main", "--input=2xf32=1 2"]).stdout).toContain(
       "2xf32=2 4",
     );
+  });
+
+  test("shares its flags with rt run, and relative paths in them hold for text too", () => {
+    const folder = temporaryFolder();
+    writeFileSync(join(folder, "double.mlir"), `\ufeff${SINGLE}`);
+    writeFileSync(join(folder, "flags"), "--iree-hal-dump-executable-sources-to=sources");
+    const ran = rt(folder, ["run", "double.mlir", "--target=vmvx", "--flagfile=flags", "--input=2xf32=1 2"]);
+    expect(ran.stdout).toContain("2xf32=2 4");
+    expect(readFileSync(join(folder, "sources", readdirSync(join(folder, "sources"))[0]), "utf8")).toContain("vmvx");
+    expect(rt(folder, ["run", "double.mlir", "--", "--absent"]).stderr).toContain("the compiler refused a flag");
+    rt(folder, ["compile", "double.mlir", "--target=vmvx"]);
+    expect(rt(folder, ["run", "double.vmfb", "--preset=fast"]).stderr).toContain("--preset has no effect");
   });
 
   test("keeps what was there when it fails", () => {

@@ -1,9 +1,9 @@
 import { randomUUID } from "node:crypto";
 import { existsSync, statSync } from "node:fs";
-import { join, resolve } from "node:path";
+import { basename, join, resolve } from "node:path";
 import { digestFile } from "./cache/digest.ts";
 import { type Entry, obtainEntry } from "./cache/entry.ts";
-import { compileInChild, type CompileJob } from "./child-compiler.ts";
+import { compileInChild, type CompileJob, STANDARD_INPUT } from "./child-compiler.ts";
 import { CompileError, type Diagnostic, parsePrinted } from "./diagnostics.ts";
 import { describeHostCpu } from "./host-cpu.ts";
 import { type Compiler, COMPILER_VERSION, findCompiler, namedCompiler } from "./install/compiler.ts";
@@ -20,6 +20,8 @@ export const MODULE_FILE = "module.vmfb";
 const SIDE_EFFECTS = /dump|print|timing|statistics|remarks|export|splat|output-(path|file|dir)|keep-linker|reproducer/;
 
 export interface ModuleRequest extends Pick<CompileJob, "input" | "label" | "alias"> {
+  /** rt wrote the input. The module then calls it by its base name, such as model.mlir, and holds no path of the cache. */
+  readonly generated?: boolean;
   readonly targetFlags: readonly string[];
   readonly attempts: readonly Attempt[];
 }
@@ -47,6 +49,12 @@ async function digestNamedFiles(flags: readonly string[]): Promise<string[]> {
     if (existsSync(word) && statSync(word).isFile()) digests.push(await digestFile(word));
   }
   return digests;
+}
+
+/** A base name needs the compiler to run in the file's folder, where a relative path in the user's flags would go astray. */
+function nameInModule({ input, generated }: ModuleRequest, { flags = [] }: CompileOptions): string | undefined {
+  if (!generated) return undefined;
+  return flags.length > 0 ? STANDARD_INPUT : basename(input).replace(/^[-@]/, "./$&");
 }
 
 function mergeFlags(chosen: readonly string[], extra: readonly string[]): string[] {
@@ -81,7 +89,7 @@ async function compileWithFallbacks(
   for (let index = 0; ; index++) {
     const { description, flags: presetFlags } = attempts[index];
     const flags = mergeFlags([...request.targetFlags, ...COMMON_FLAGS, ...presetFlags], options.flags ?? []);
-    const job = { input, label, alias, flags, output, signal: options.signal };
+    const job = { input, label, alias, name: nameInModule(request, options), flags, output, signal: options.signal };
     const step = `Compiling ${label}${attempts.length > 1 ? ` with ${description}` : ""}`;
     try {
       return {
@@ -106,8 +114,8 @@ export async function buildModule(request: ModuleRequest, options: CompileOption
   const digest = await digestFile(input);
   const forThisCpu = [...targetFlags, ...flags].some((flag) => /\bhost\b|^@/.test(flag));
   const inputs = {
-    // The module holds its source's path, for backtraces.
-    source: [digest, resolve(input)],
+    // The module names its source, for backtraces, and so does the log.
+    source: [digest, nameInModule(request, options), request.alias ?? resolve(input)],
     flags: [targetFlags, COMMON_FLAGS, attempts, flags, await digestNamedFiles(flags), inProcess],
     compiler: await compilerIdentity(options.signal),
     cpu: forThisCpu ? describeHostCpu() : undefined,

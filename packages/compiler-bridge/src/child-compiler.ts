@@ -1,4 +1,5 @@
 import { existsSync } from "node:fs";
+import { dirname } from "node:path";
 import { CompileError, formatErrors, parsePrinted } from "./diagnostics.ts";
 import { excerpt, type Finished, formatCommand, runProgram } from "./process.ts";
 
@@ -8,9 +9,19 @@ export interface CompileJob {
   readonly label: string;
   /** What diagnostics call its file, where that is only a copy of text. */
   readonly alias?: string;
+  /** What the module calls it, where not by its path: its base name, or `STANDARD_INPUT`. */
+  readonly name?: string;
   readonly flags: readonly string[];
   readonly output: string;
   readonly signal?: AbortSignal;
+}
+
+export const STANDARD_INPUT = "<stdin>";
+
+/** Makes what the compiler said name the input as the user knows it. */
+export function withUsersName(said: string, { input, name = input, alias = input }: CompileJob): string {
+  const escaped = name.replace(/[^\w/]/g, "\\$&");
+  return said.replace(new RegExp(`(?<=^|[\\s"])${escaped}(?=$|[:"])`, "gm"), () => alias);
 }
 
 /** The complaints of the compiler's flag parser, which start with the program's name. */
@@ -59,11 +70,20 @@ function failure(executable: string, job: CompileJob, { output, signal, exitCode
   );
 }
 
+/** The compiler has no flag to rename its input: a module holds the name by which the file was opened. */
+function runCompiler(executable: string, { input, name, flags, output, signal }: CompileJob): Promise<Finished> {
+  const rest = [...flags, "-o", output];
+  if (name === undefined) return runProgram([executable, input, ...rest], signal);
+  if (name === STANDARD_INPUT) return runProgram([executable, "-", ...rest], signal, { stdin: input });
+  // A program may name files of kernels by relative paths.
+  const search = `--iree-hal-executable-object-search-path=${process.cwd()}`;
+  return runProgram([executable, name, search, ...rest], signal, { cwd: dirname(input) });
+}
+
 /** Returns what the compiler printed. */
 export async function compileInChild(executable: string, job: CompileJob): Promise<string> {
-  const finished = await runProgram([executable, job.input, ...job.flags, "-o", job.output], job.signal);
-  const { input, alias = input } = job;
-  const output = finished.output.replaceAll(input, () => alias);
+  const finished = await runCompiler(executable, job);
+  const output = withUsersName(finished.output, job);
   if (finished.succeeded && existsSync(job.output)) return output;
   throw failure(executable, job, { ...finished, output });
 }

@@ -67,7 +67,10 @@ export async function compile(source: SourceInput, options: CompileOptions = {})
 
     const attempts = attemptsFor(targets.cpuOnly ? preset : "default");
     const alias = checked.kind === "text" ? label : undefined;
-    const module = await buildModule({ input, label, alias, targetFlags: targets.flags, attempts }, options);
+    const module = await buildModule(
+      { input, label, alias, generated: entry !== undefined, targetFlags: targets.flags, attempts },
+      options,
+    );
     held.push(module);
 
     const unfit =

@@ -1,4 +1,5 @@
 import { spawn } from "node:child_process";
+import { closeSync, openSync } from "node:fs";
 import { abortError, toRtError } from "@rt/base/internal";
 import { throwIfAborted } from "./folders.ts";
 
@@ -13,6 +14,13 @@ export interface Finished {
   readonly output: string;
 }
 
+export interface RunOptions {
+  readonly env?: NodeJS.ProcessEnv;
+  readonly cwd?: string;
+  /** A file for its standard input. */
+  readonly stdin?: string;
+}
+
 const running = new Set<() => void>();
 
 function stopAll(): void {
@@ -23,11 +31,13 @@ function stopAll(): void {
 export function runProgram(
   [file, ...args]: readonly string[],
   signal?: AbortSignal,
-  env: NodeJS.ProcessEnv = process.env,
+  { env, cwd, stdin = "/dev/null" }: RunOptions = {},
 ): Promise<Finished> {
   return new Promise((resolve, reject) => {
     throwIfAborted(signal);
-    const child = spawn(file, args, { env, stdio: ["ignore", "pipe", "pipe"] });
+    const input = openSync(stdin, "r");
+    const child = spawn(file, args, { env, cwd, stdio: [input, "pipe", "pipe"] });
+    closeSync(input);
     const chunks: Buffer[] = [];
     let size = 0;
     const collect = (chunk: Buffer): void => {

@@ -18,7 +18,7 @@ function withCompiler(before = "") {
   const runs = box.write("runs", "");
   const version = box.write("version", "1");
   const lines = [`[ "$1" = --version ] && exec cat ${version}`, `echo $$ >> ${runs}`, before];
-  const compiler = box.script("iree-compile", [...lines, 'for last; do :; done; cp "$1" "$last"'].join("\n"));
+  const compiler = box.script("iree-compile", [...lines, 'for last; do :; done; cat "$1" > "$last"'].join("\n"));
   vi.stubEnv("RT_IREE_COMPILER", compiler);
   const pids = (): number[] => readFileSync(runs, "utf8").split("\n").filter(Boolean).map(Number);
   return { ...box, pids, model: box.write("model.mlir", "module {}") };

@@ -71,7 +71,7 @@ async function installOnnx(python: Python, folder: string, signal: AbortSignal |
   const pip = [await withPip(python, spare, signal), "-m", "pip", "install", "--disable-pip-version-check"];
   const choices = ["--no-input", "--no-user", "--no-compile", "--only-binary=:all:", `--target=${folder}`];
   const env = { ...process.env, PIP_REQUIRE_VIRTUALENV: "0" };
-  const { succeeded, output } = await runProgram([...pip, ...choices, ONNX_REQUIREMENT], signal, env);
+  const { succeeded, output } = await runProgram([...pip, ...choices, ONNX_REQUIREMENT], signal, { env });
   await rm(spare, { recursive: true, force: true });
   if (succeeded) return;
   throw new RtError(

@@ -62,6 +62,14 @@ class FlagParser {
     return name === "flagfile" || (spec !== undefined && spec.type !== "boolean" && !spec.valueIsOptional);
   }
 
+  /** Puts words that are for another program in the list that collects them. Says whether there is one. */
+  collect(first: string, words: readonly string[] = [first]): boolean {
+    const fits = (prefix: string): boolean => first === "--" || first.replace(/^--/, "-").startsWith(`-${prefix}`);
+    const name = Object.keys(this.specs).find((each) => this.specs[each].collects?.some(fits));
+    if (name) this.values[name] = [...(this.values[name] as string[]), ...words];
+    return name !== undefined;
+  }
+
   /** Takes `--name`, `--name=value` or `--name value`. */
   apply(flag: string): void {
     const [, name, rest] = /^--\s*([^=\s]*)\s*=?(.*)$/s.exec(flag) as RegExpExecArray;
@@ -85,7 +93,7 @@ class FlagParser {
     this.openFiles.push(resolve(path));
     for (const { text, place } of readFlagFile(path)) {
       try {
-        this.apply(text);
+        if (text === "--" || !this.collect(text)) this.apply(text);
       } catch (error) {
         throw error instanceof RtError ? new RtError(error.code, `${place}: ${error.message}`) : error;
       }
@@ -118,6 +126,8 @@ export function parseFlags<const Specs extends FlagSpecs>(
   for (let index = 0; index < args.length && !parser.help; index++) {
     const argument = args[index].trim();
     const next = args[index + 1];
+    if (argument === "--" && parser.collect(argument, args.slice(index + 1))) break;
+    if (parser.collect(args[index])) continue;
     if (argument === "-h") {
       parser.help = true;
     } else if (!argument.startsWith("--")) {

@@ -17,6 +17,8 @@ export interface FlagSpec<Type extends keyof FlagTypes = keyof FlagTypes> {
   readonly minimum?: number;
   /** Its value must follow an equals sign, because the flag means something without one. */
   readonly valueIsOptional?: boolean;
+  /** For a list: it also gets, unchanged, each flag whose name starts with one of these, and every word after `--`. */
+  readonly collects?: readonly string[];
 }
 
 export type FlagSpecs = Readonly<Record<string, FlagSpec>>;

@@ -4,13 +4,15 @@ import { type Device, startProfile } from "@rt/hal";
 import type { Parameters } from "@rt/io";
 import { load, openDevice } from "@rt/runtime";
 import type { HostModule, Module } from "@rt/vm";
+import { compileSource } from "../compile-source.ts";
 import { reportCrashesWhile } from "../crash-reporter.ts";
 import { withContext } from "../failure.ts";
 import { saveFile } from "../files.ts";
+import { changedCompileFlags, COMPILE_FLAGS } from "../flags/compiling.ts";
 import type { ParsedFlags } from "../flags/parse.ts";
 import type { FlagValues } from "../flags/spec.ts";
 import { DEVICE_FLAGS, DRIVER_FLAGS, MODULE_FLAGS } from "../flags/tables.ts";
-import { loadCompilerBridge, loadIo } from "../lazy.ts";
+import { loadIo } from "../lazy.ts";
 import { groupByScope } from "../run/parameter-flags.ts";
 import { stalled } from "../stall.ts";
 import { note, printError } from "../terminal.ts";
@@ -21,10 +23,10 @@ import { describeEntry, type Entry } from "./functions.ts";
 import { readModule } from "./module-file.ts";
 import { type AnyFunctions, type AnyModel, type CallValue, discard, printTensorTrace, toArgument } from "./transfer.ts";
 
-type OwnFlags = typeof MODULE_FLAGS & typeof DEVICE_FLAGS;
+type OwnFlags = typeof MODULE_FLAGS & typeof DEVICE_FLAGS & typeof COMPILE_FLAGS;
 
 /** The flags of every command that runs a module. */
-export const SESSION_FLAGS: OwnFlags = { ...MODULE_FLAGS, ...DEVICE_FLAGS, ...DRIVER_FLAGS };
+export const SESSION_FLAGS: OwnFlags = { ...MODULE_FLAGS, ...DEVICE_FLAGS, ...DRIVER_FLAGS, ...COMPILE_FLAGS };
 
 const SOURCE_FILE = /\.(mlir|mlirbc|onnx)$/i;
 
@@ -61,9 +63,12 @@ export class Session {
     const files = groupByScope(flags.parameters);
     for (const path of paths) {
       reportCrashesWhile(`reading ${path}`);
-      const compiled = SOURCE_FILE.test(path) ? await this.compile(path) : undefined;
+      const compiled = SOURCE_FILE.test(path) ? this.own(await compileSource(path, flags, this.devices)) : undefined;
       this.modules.push(this.own(readModule(compiled?.path ?? path, flags.verify_checksums)));
       for (const [scope, made] of Object.entries(compiled?.parameters ?? {})) files[scope] ??= [...made];
+    }
+    if (!paths.some((path) => SOURCE_FILE.test(path))) {
+      for (const name of changedCompileFlags(flags)) note(`--${name} has no effect: the module is compiled already`);
     }
     if (flags.parameter_mode !== "write" && this.parsed.given.has("parameter_mode")) {
       note(`--parameter_mode=${flags.parameter_mode} has no effect: parameters are mapped, or read as needed`);
@@ -151,13 +156,6 @@ export class Session {
       "INVALID_ARGUMENT",
       "expected a module: use --module=FILE.vmfb, or --module=- for standard input",
     );
-  }
-
-  private async compile(
-    path: string,
-  ): Promise<{ path: string; parameters?: Readonly<Record<string, readonly string[]>> }> {
-    const { compile } = loadCompilerBridge();
-    return this.own(await compile(path, { device: this.devices, onWarning: note }));
   }
 }
 

@@ -1,0 +1,67 @@
+// The flags of every command that compiles a source, and the options of compile() that they stand for.
+import { RtError } from "@rt/base";
+import { invalidArgument } from "@rt/base/internal";
+import type { CompileOptions, Preset, Target, Targets } from "@rt/compiler-bridge";
+import type { FlagValues } from "./spec.ts";
+
+export const COMPILE_FLAGS = {
+  target: {
+    type: "strings",
+    help: `What to compile for: cpu, vmvx, cuda or hip, perhaps with an architecture: cpu:x86-64-v3, cuda:sm_80, hip:gfx942.
+Repeat it for several devices, and name each as in --target=first=cpu. The default follows --device, or else is cpu.`,
+  },
+  preset: {
+    type: "string",
+    default: "default",
+    choices: ["default", "fast"],
+    help: "fast tries flags that make CPU kernels faster, and falls back where the compiler fails with them.",
+  },
+  dimension: { type: "strings", help: "Fixes a dynamic dimension of an ONNX model, as in --dimension=batch_size=1." },
+  cache: { type: "boolean", default: true, help: "false compiles afresh, whatever the cache holds." },
+  compiler_flag: {
+    type: "strings",
+    collects: ["iree-", "mlir-"],
+    help: "A flag for IREE's compiler. Those that start with --iree- or --mlir-, and all after --, go there by themselves.",
+  },
+} as const;
+
+export type CompileFlags = FlagValues<typeof COMPILE_FLAGS>;
+
+function parsePairs(flag: string, expected: string, texts: readonly string[], pattern: RegExp): [string, string][] {
+  const pairs = texts.map((text): [string, string] => {
+    const [, name, value] = pattern.exec(text) ?? [];
+    if (!name) throw invalidArgument(flag, expected, text);
+    return [name, value];
+  });
+  const repeated = pairs.find(([name], index) => pairs.findIndex(([other]) => other === name) < index);
+  if (repeated) throw new RtError("INVALID_ARGUMENT", `${flag} names "${repeated[0]}" twice`);
+  return pairs;
+}
+
+function parseTargets(texts: readonly string[]): Targets | undefined {
+  if (!texts.some((text) => text.includes("="))) return texts.length > 0 ? (texts as Target[]) : undefined;
+  return Object.fromEntries(
+    parsePairs("--target", "a name for every target, or for none", texts, /^(\w+)=(.+)$/),
+  ) as Targets;
+}
+
+export function toCompileOptions(flags: CompileFlags): CompileOptions {
+  const sizes = parsePairs("--dimension", "NAME=SIZE, with a whole number from 0", flags.dimension, /^(.+)=(\d+)$/);
+  return {
+    target: parseTargets(flags.target),
+    preset: flags.preset as Preset,
+    dimensions: Object.fromEntries(sizes.map(([name, size]) => [name, Number(size)])),
+    cache: flags.cache,
+    flags: flags.compiler_flag,
+  };
+}
+
+/** The names of the flags that are not at their defaults. */
+export function changedCompileFlags(flags: CompileFlags): string[] {
+  return Object.entries(COMPILE_FLAGS)
+    .filter(
+      ([name, spec]) =>
+        String(flags[name as keyof CompileFlags] ?? "") !== String("default" in spec ? spec.default : ""),
+    )
+    .map(([name]) => name);
+}
