@@ -114,6 +114,9 @@ importers:
       '@rt/hal':
         specifier: workspace:^
         version: link:../hal
+      '@rt/kernels':
+        specifier: workspace:^
+        version: link:../kernels
       '@rt/vm':
         specifier: workspace:^
         version: link:../vm

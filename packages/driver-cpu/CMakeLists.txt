@@ -26,4 +26,4 @@ rt_add_addon(rt_cpu
   native/vmvx/views.cc
   native/vmvx/worker.cc
 )
-target_include_directories(rt_cpu PRIVATE native "${RT_PACKAGES}/hal/include")
+target_include_directories(rt_cpu PRIVATE native "${RT_PACKAGES}/hal/include" "${RT_PACKAGES}/kernels/include")

@@ -49,6 +49,14 @@ Status AddLibraryPlugin(Call& call) {
   return nullptr;
 }
 
+// Null for anything but a table of @rt/kernels.
+const rt_kernels* OwnKernels(Call& call, size_t index) {
+  constexpr napi_type_tag kTag = RT_KERNELS_TAG;
+  const Napi::Value table(call.env, call.Value(index));
+  if (!table.IsExternal() || !table.As<Napi::External<rt_kernels>>().CheckTypeTag(&kTag)) return nullptr;
+  return table.As<Napi::External<rt_kernels>>().Data();
+}
+
 Status LoadKernels(Call& call) {
   Ref<Device> device;
   ByteSpan bytes;
@@ -59,7 +67,17 @@ Status LoadKernels(Call& call) {
   std::unique_ptr<Image> image;
   RT_TRY(call.Flag(4) ? LoadSystemImage(bytes, &image) : LoadEmbeddedImage(bytes, &image));
   Ref<KernelExecutable> executable = Make<KernelExecutable>(*device, std::move(image), constants);
-  RT_TRY(executable->Link());
+  const rt_kernels* own_kernels = executable->own_kernels = OwnKernels(call, 5);
+  if (own_kernels && own_kernels->abi != RT_KERNELS_ABI) {
+    return Fail(RT_INCOMPATIBLE,
+                "@rt/driver-cpu was built for native interface %d of @rt/kernels, but the installed one has %u; update "
+                "the older one",
+                RT_KERNELS_ABI, own_kernels->abi);
+  }
+  Status failure = executable->Link();
+  napi_get_boolean(call.env, !executable->wants_own_kernels, &call.result);
+  if (executable->wants_own_kernels) return nullptr;
+  if (failure) return failure;
   constexpr uint64_t kTablesSize = 32 << 10;
   ToSlot(call.base, call.Number(0), std::move(executable), bytes.size() + kTablesSize);
   return nullptr;

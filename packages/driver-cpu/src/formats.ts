@@ -1,6 +1,6 @@
 import { createRequire } from "node:module";
 import { RtError } from "@rt/base";
-import type { Slot } from "@rt/base/internal";
+import type { External, Slot } from "@rt/base/internal";
 import type { ExecutableSource } from "@rt/hal/internal";
 import { addon } from "./native.ts";
 
@@ -14,12 +14,24 @@ interface ExecutableFormat {
   load(device: Slot, source: ExecutableSource, slot: Slot): void;
 }
 
+let ownKernels: External | undefined;
+
+/** Loaded late, so that modules that import none of them start without them. */
+function loadOwnKernels(): External {
+  const kernels = createRequire(import.meta.filename)("@rt/kernels/internal") as typeof import("@rt/kernels/internal");
+  return (ownKernels = kernels.loadCpuKernels());
+}
+
 function nativeFormat(kind: "embedded" | "system"): ExecutableFormat {
   return {
     prefix: `${kind}-elf-${ARCHITECTURE}`,
     load(device, { data, constants }, slot) {
+      const loadWith = (table: External | undefined): boolean =>
+        addon().loadKernels(slot.id, device.id, data.bytes, constants, kind === "system", table);
       try {
-        addon().loadKernels(slot.id, device.id, data.bytes, constants, kind === "system");
+        if (!loadWith(ownKernels) && !loadWith(loadOwnKernels())) {
+          throw new RtError("INCOMPATIBLE", "@rt/driver-cpu cannot use the installed @rt/kernels; update both");
+        }
       } finally {
         // A file that was cut short reads as zeros, and is the better explanation.
         data.native?.owner.checkIntact();

@@ -18,7 +18,15 @@ export interface CpuAddon {
   /** During `answer`: the kernel's memory from an address to the end of its buffer. It is detached afterwards. */
   viewKernelMemory(address: number): ArrayBuffer;
   addScriptPlugin(device: number, server: number): void;
-  loadKernels(slot: number, device: number, bytes: Uint8Array, constants: Uint32Array, isSystemLibrary: boolean): void;
+  /** Returns false, and loads nothing, where the kernels import those of @rt/kernels and `ownKernels` is not their table. */
+  loadKernels(
+    slot: number,
+    device: number,
+    bytes: Uint8Array,
+    constants: Uint32Array,
+    isSystemLibrary: boolean,
+    ownKernels: External | undefined,
+  ): boolean;
 }
 
 interface Loader {

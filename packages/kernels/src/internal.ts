@@ -1,4 +1,5 @@
-// For rt's own packages alone. Nothing here loads the addon.
+// For rt's own packages alone. Importing it does not load the addon.
+export { cpuInstructionSets, loadCpuKernels } from "./cpu.ts";
 export { type ElementType, floatBits, type Kernel, type ScalarName, type TensorName } from "./description.ts";
 export { Activation, type EndingScalar, Residual } from "./ending.ts";
 export { conv, type ConvKernel, convTranspose, depthwise, pool, PoolMode, type WindowScalar } from "./images.ts";

@@ -19,6 +19,12 @@ int CallImport(abi::Import import, void* parameters, void* context, void* reserv
   return import(parameters, context, reserved);
 }
 
+// rt's own kernels are named rt_NAME_vVERSION.
+bool IsOwnKernel(std::string_view name) {
+  const std::string_view stem = name.substr(0, name.find_last_not_of("0123456789") + 1);
+  return name.size() <= kLongestName && stem.size() < name.size() && stem.starts_with("rt_") && stem.ends_with("_v");
+}
+
 }  // namespace
 
 KernelExecutable::KernelExecutable(Device& device, std::unique_ptr<Image> image, std::span<const uint32_t> constants)
@@ -130,6 +136,9 @@ Status KernelExecutable::BindImports(const char* const* names, uint32_t count) {
   for (auto plugin = plugins.rbegin(); plugin != plugins.rend(); ++plugin) {
     RT_TRY((*plugin)->Resolve({names, count}, imports_.data(), import_contexts_.data()));
   }
+  for (uint32_t i = 0; i < count; i++) {
+    if (!imports_[i] && IsOwnKernel(names[i])) RT_TRY(BindOwnKernel(names[i], i));
+  }
   std::string missing;
   for (uint32_t i = 0; i < count && missing.size() < kLongestName; i++) {
     if (!imports_[i] && names[i][0] != '?') missing.append(missing.empty() ? "" : ", ").append(names[i]);
@@ -139,6 +148,17 @@ Status KernelExecutable::BindImports(const char* const* names, uint32_t count) {
               "the executable's kernels import %s, which %s; name a file that does in the device option "
               "executable_plugin",
               missing.c_str(), plugins.empty() ? "nothing provides" : "no plugin of this device provides");
+}
+
+Status KernelExecutable::BindOwnKernel(const char* name, uint32_t index) {
+  wants_own_kernels = !own_kernels;
+  imports_[index] = own_kernels ? own_kernels->find(own_kernels, name) : nullptr;
+  if (!imports_[index]) {
+    return Fail(RT_NOT_FOUND, "the module needs the kernel %s, which this release of rt lacks; update rt", name);
+  }
+  own_context_.threads = static_cast<Device*>(device)->settings.threads;
+  import_contexts_[index] = &own_context_;
+  return nullptr;
 }
 
 }  // namespace rt::cpu

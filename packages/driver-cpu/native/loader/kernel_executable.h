@@ -10,6 +10,7 @@
 #include "executable.h"
 #include "loader/image.h"
 #include "loader/kernel_abi.h"
+#include "rt/kernels.h"
 #include "run/costs.h"
 
 namespace rt::cpu {
@@ -27,6 +28,11 @@ class KernelExecutable : public Executable {
   // Asks the image for its tables, checks them, and binds its imports.
   Status Link();
 
+  // Those of @rt/kernels, which serve the imports that no plugin does. JavaScript loads them only once `Link` has
+  // failed for want of them.
+  const rt_kernels* own_kernels = nullptr;
+  bool wants_own_kernels = false;
+
   abi::Environment environment = {};
   std::vector<Kernel> kernels;
   std::optional<CostTable> costs;
@@ -39,6 +45,7 @@ class KernelExecutable : public Executable {
   template <typename Version>
   Status ReadExports(const abi::Library<Version>& library);
   Status BindImports(const char* const* names, uint32_t count);
+  Status BindOwnKernel(const char* name, uint32_t index);
 
   const std::unique_ptr<Image> image_;
   const std::vector<uint32_t> constants_;
@@ -46,6 +53,7 @@ class KernelExecutable : public Executable {
   std::vector<rt_export> exports_;
   std::vector<abi::Import> imports_;
   std::vector<void*> import_contexts_;
+  rt_kernel_context own_context_ = {};
 };
 
 }  // namespace rt::cpu

@@ -1,0 +1,176 @@
+// Attention for a block of queries, computed transposed: scores = k * q', and sums = v' * weights. Keys and values are
+// then the operand that tiles read in place, and the softmax needs no sum across lanes.
+#include "cpu/attention.h"
+#include "cpu/transpose.h"
+#include "simd/functions.h"
+
+namespace rt::kernels::RT_SET {
+namespace {
+
+// The scores of a block stay in L1.
+constexpr Index kKeyBlock = 72;
+
+class QueryBlock {
+ public:
+  QueryBlock(const AttentionParameters& p, const KeyHead& head, Range numbers)
+      : p_(p), head_(head), count_(numbers.size()), width_(RoundUp(count_, kPanel)) {
+    head.ReadQueries(numbers, queries_);
+    for (Index i = 0; i < width_; i++) {
+      const Query& query = queries_[Min(i, count_ - 1)];
+      ends_[i] = query.end;
+      least_end_ = Min(least_end_, query.end);
+      end_ = Max(end_, query.end);
+      shares_mask_ &= query.mask == queries_[0].mask;
+      largest_[i] = -kInfinity;
+      totals_[i] = 0;
+    }
+  }
+
+  void Run() {
+    PackQueries();
+    // Even with no key, this sets the sums.
+    const Index blocks = Max(CeilDiv(end_, kKeyBlock), 1),
+                length = Min(RoundUp(CeilDiv(end_, blocks), kTileRows), kKeyBlock);
+    Index first = 0;
+    do {
+      const Range keys = {first, Min(first + length, end_)};
+      Score(keys);
+      if (p_.has_mask && !shares_mask_) AddMasks(keys);
+      for (Index column = 0; column < width_; column += kLanes) Weigh(keys, column);
+      AddValues(keys);
+      first = keys.end;
+    } while (first < end_);
+    for (Index column = 0; column < count_; column += kLanes) WriteResults(column);
+  }
+
+ private:
+  // Row 0 of a column, in panels that have `rows` rows each.
+  static float* At(float* panels, Index rows, Index column) {
+    return panels + column / kPanel * rows * kPanel + column % kPanel;
+  }
+
+  void PackQueries() {
+    const float scale = p_.scale;
+    for (Index column = 0; column < width_; column += kPanel) {
+      float* to = At(packed_, p_.head_size, column);
+      TransposePanel(
+          count_ - column, p_.head_size, [&](Index n) RT_LAMBDA { return queries_[column + n].q; },
+          [&](Index k, Index j, Vec v) RT_LAMBDA { Store(to + k * kPanel + j, v * scale); });
+    }
+  }
+
+  void Score(Range keys) {
+    MultiplyBlock({.a = head_.k + keys.first * p_.k_view.row_stride,
+                   .a_row_stride = p_.k_view.row_stride,
+                   .b = packed_,
+                   .b_panel_bytes = p_.head_size * kF32Tiles.row_bytes,
+                   .depth = p_.head_size,
+                   .c = scores_,
+                   .c_row_stride = kPanel,
+                   .c_panel_stride = kKeyBlock * kPanel,
+                   .columns = width_},
+                  keys.size());
+  }
+
+  void AddMasks(Range keys) {
+    const Index stride = p_.mask_column_stride;
+    if (stride != 1) {
+      for (Index column = 0; column < count_; column++) {
+        float* to = At(scores_, kKeyBlock, column);
+        for (Index k = 0; k < keys.size(); k++) to[k * kPanel] += queries_[column].mask[(keys.first + k) * stride];
+      }
+      return;
+    }
+    for (Index column = 0; column < width_; column += kPanel) {
+      float* to = At(scores_, kKeyBlock, column);
+      TransposePanel(
+          count_ - column, keys.size(), [&](Index n) RT_LAMBDA { return queries_[column + n].mask + keys.first; },
+          [&](Index k, Index j, Vec v) RT_LAMBDA { Store(to + k * kPanel + j, Load(to + k * kPanel + j) + v); });
+    }
+  }
+
+  // Turns the scores of one vector of queries into weights.
+  void Weigh(Range keys, Index column) {
+    float* const scores = At(scores_, kKeyBlock, column);
+    const Index count = keys.size();
+    if (p_.has_mask && shares_mask_) {
+      const Index stride = p_.mask_column_stride;
+      const float* mask = queries_[0].mask + keys.first * stride;
+      for (Index k = 0; k < count; k++) Store(scores + k * kPanel, Load(scores + k * kPanel) + mask[k * stride]);
+    }
+    const Ints ends = Ints(Load(ends_ + column)) - int32_t(keys.first);
+    for (Index k = Max(least_end_ - keys.first, 0); k < count; k++) {
+      Store(scores + k * kPanel, ends > int32_t(k) ? Load(scores + k * kPanel) : Splat(-kInfinity));
+    }
+
+    const Vec before = Load(largest_ + column);
+    Vec even = before, odd = before;
+    for (Index k = 0; k < count; k += 2) {
+      even = Max(even, Load(scores + k * kPanel));
+      odd = Max(odd, Load(scores + Min(k + 1, count - 1) * kPanel));
+    }
+    const Vec largest = Max(even, odd), shift = ShiftFor(largest), rescale = ExpOfNegative(before - shift);
+    Vec total = {};
+    for (Index k = 0; k < count; k++) {
+      const Vec weight = ExpOfNegative(Load(scores + k * kPanel) - shift);
+      Store(scores + k * kPanel, weight);
+      total += weight;
+    }
+    Store(largest_ + column, largest);
+    Store(totals_ + column, Load(totals_ + column) * rescale + total);
+    if (keys.first == 0) return;
+    const Index size = p_.value_size;
+    float* const sums = At(sums_, size, column);
+    for (Index d = 0; d < size; d++) Store(sums + d * kPanel, Load(sums + d * kPanel) * rescale);
+  }
+
+  void AddValues(Range keys) {
+    MultiplyBlock({.a = head_.v + keys.first * p_.v_view.row_stride,
+                   .a_row_stride = 1,
+                   .a_depth_stride = p_.v_view.row_stride,
+                   .b = scores_,
+                   .b_panel_bytes = kKeyBlock * kF32Tiles.row_bytes,
+                   .depth = keys.size(),
+                   .c = sums_,
+                   .c_row_stride = kPanel,
+                   .c_panel_stride = p_.value_size * kPanel,
+                   .columns = width_,
+                   .accumulates = keys.first > 0},
+                  p_.value_size);
+  }
+
+  void WriteResults(Index column) {
+    const float* sums = At(sums_, p_.value_size, column);
+    const Vec total = Load(totals_ + column), inverse = 1 / total;
+    ForVectors(p_.value_size, [&](Index d, Index length) RT_LAMBDA {
+      Vec square[kLanes];
+      RT_UNROLL for (int i = 0; i < kLanes; i++) {
+        square[i] = i < length ? Normalize(p_, Load(sums + (d + i) * kPanel), total, inverse) : Vec{};
+      }
+      Transpose(square);
+      RT_UNROLL for (int i = 0; i < kLanes; i++) {
+        if (column + i < count_) StoreFirst(queries_[column + i].y + d, square[i], length);
+      }
+    });
+  }
+
+  const AttentionParameters& p_;
+  const KeyHead& head_;
+  const Index count_, width_;
+  Index least_end_ = INT32_MAX, end_ = 0;
+  bool shares_mask_ = true;
+  Query queries_[kManyQueries];
+  alignas(64) int32_t ends_[kManyQueries];
+  alignas(64) float largest_[kManyQueries], totals_[kManyQueries];
+  alignas(64) float scores_[kManyQueries * kKeyBlock];
+  alignas(64) float packed_[kManyQueries * kLargestHead], sums_[kManyQueries * kLargestHead];
+};
+
+}  // namespace
+
+void AttendMany(const AttentionParameters& p, const KeyHead& head, Range numbers) {
+  QueryBlock block(p, head, numbers);
+  block.Run();
+}
+
+}  // namespace rt::kernels::RT_SET

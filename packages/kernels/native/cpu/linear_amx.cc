@@ -1,0 +1,80 @@
+// `linear` in bf16 precision, on AMX. Of its eight registers, 0 to 3 hold sums, 4 and 5 rows of x, and 6 and 7 panels.
+#include "cpu/linear_bf16.h"
+
+namespace rt::kernels::avx512 {
+namespace {
+
+// A register is this many rows of one cache line.
+constexpr Index kHeight = 16;
+constexpr Index kRowBytes = 64;
+
+struct alignas(64) Configuration {
+  uint8_t palette = 1;
+  uint8_t reserved[15] = {};
+  uint16_t row_bytes[16] = {kRowBytes, kRowBytes, kRowBytes, kRowBytes, kRowBytes, kRowBytes, kRowBytes, kRowBytes};
+  uint8_t rows[16] = {kHeight, kHeight, kHeight, kHeight, kHeight, kHeight, kHeight, kHeight};
+};
+constexpr Configuration kConfiguration;
+
+// Rows past the tile's last are multiplied too, and dropped.
+template <bool kIsTall, bool kIsWide>
+void MultiplyInRegisters(const Tile& tile, float (&sums)[2 * kHeight][2 * kPanel]) {
+  const Index a_bytes = tile.a_row_stride * sizeof(float);
+  _tile_zero(0);
+  if (kIsWide) _tile_zero(1);
+  if (kIsTall) _tile_zero(2);
+  if (kIsTall && kIsWide) _tile_zero(3);
+  for (Index k = 0; k < tile.depth; k += kHeight) {
+    const char* b = static_cast<const char*>(tile.b) + k * kRowBytes;
+    _tile_loadd(4, tile.a + k, a_bytes);
+    _tile_loadd(6, b, kRowBytes);
+    _tile_dpbf16ps(0, 4, 6);
+    if (kIsWide) {
+      _tile_loadd(7, b + tile.b_panel_bytes, kRowBytes);
+      _tile_dpbf16ps(1, 4, 7);
+    }
+    if (kIsTall) {
+      _tile_loadd(5, tile.a + kHeight * tile.a_row_stride + k, a_bytes);
+      _tile_dpbf16ps(2, 5, 6);
+      if (kIsWide) _tile_dpbf16ps(3, 5, 7);
+    }
+    const Index step = tile.upcoming_step;
+    for (Index at = k * step; at < (k + kHeight) * step; at += kRowBytes) PrefetchToL2(tile.upcoming, at);
+  }
+  _tile_stored(0, &sums[0][0], sizeof sums[0]);
+  if (kIsWide) _tile_stored(1, &sums[0][kPanel], sizeof sums[0]);
+  if (kIsTall) _tile_stored(2, &sums[kHeight][0], sizeof sums[0]);
+  if (kIsTall && kIsWide) _tile_stored(3, &sums[kHeight][kPanel], sizeof sums[0]);
+}
+
+void Multiply(const Tile& tile, Index rows) {
+  alignas(64) float sums[2 * kHeight][2 * kPanel];
+  // GCC's tile loads do not tell the optimizer that they read memory.
+  asm volatile("" ::: "memory");
+  if (rows > kHeight) {
+    tile.columns > kPanel ? MultiplyInRegisters<true, true>(tile, sums) : MultiplyInRegisters<true, false>(tile, sums);
+  } else {
+    tile.columns > kPanel ? MultiplyInRegisters<false, true>(tile, sums)
+                          : MultiplyInRegisters<false, false>(tile, sums);
+  }
+  FinishTile(tile, sums[0], 2 * kPanel, rows);
+}
+
+constexpr Tiles kTiles = {kRowBytes, 2 * kHeight, [](Index) -> Index { return 2; }, Multiply};
+
+bool LinearOnAmx(const LinearParameters<uint16_t>& p, Share share) {
+  PairedLinear linear;
+  _tile_loadconfig(&kConfiguration);
+  const bool is_valid = linear.Run(p, kTiles, share);
+  _tile_release();
+  return is_valid;
+}
+
+}  // namespace
+}  // namespace rt::kernels::avx512
+
+namespace rt::kernels::amx {
+
+rt_kernel FindKernel(const char* symbol) { return avx512::FindPairedLinear<avx512::LinearOnAmx>(symbol); }
+
+}  // namespace rt::kernels::amx

@@ -1,0 +1,43 @@
+#include "cpu/tile.h"
+
+namespace rt::kernels::RT_SET {
+namespace {
+
+struct F32 : WidensToF32 {
+  static constexpr Index kRowBytes = kPanel * sizeof(float);
+  RT_INLINE static Vec Load(const char* panel, Index k, int vector) {
+    return RT_SET::Load(panel + k * kRowBytes + vector * sizeof(Vec));
+  }
+};
+
+}  // namespace
+
+constinit const Tiles kF32Tiles = kTilesOf<F32>;
+
+void MultiplyBlock(Tile tile, Index rows) {
+  constexpr Index kWidth = TilePanels(kTileRows) * kPanel;
+  const RowTiles tiles(rows, kTileRows);
+  const Tile block = tile;
+  for (Index column = 0; column < block.columns; column += kWidth) {
+    tile.b = static_cast<const char*>(block.b) + column / kPanel * block.b_panel_bytes;
+    tile.columns = Min(kWidth, block.columns - column);
+    for (Index t = 0; t < tiles.count(); t++) {
+      const Index row = tiles.FirstRow(t);
+      tile.a = block.a + row * block.a_row_stride;
+      tile.c = block.c + row * block.c_row_stride + column / kPanel * block.c_panel_stride;
+      MultiplyAnyTile<F32>(tile, tiles.Height(t));
+    }
+  }
+}
+
+void FinishTile(const Tile& tile, float* sums, Index sums_stride, Index rows) {
+  for (Index row = 0; tile.accumulates && row < rows; row++) {
+    float* to = sums + row * sums_stride;
+    ForVectors(tile.columns, [&](Index i, Index count) RT_LAMBDA {
+      Store(to + i, Load(to + i) + LoadFirst(tile.c + row * tile.c_row_stride + i, count));
+    });
+  }
+  Finish(tile.ending, sums, sums_stride, tile.c, tile.c_row_stride, rows, tile.columns);
+}
+
+}  // namespace rt::kernels::RT_SET

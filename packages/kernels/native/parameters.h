@@ -1,0 +1,155 @@
+// The arguments of each kernel, as a module lays them out. The descriptions in ../src say what they mean.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+// Code for several instruction sets is linked together, so nothing that they share may exist as a function.
+#define RT_INLINE [[gnu::always_inline]] inline
+
+namespace rt::kernels {
+
+using Index = ptrdiff_t;
+
+template <typename T>
+struct Tensor {
+  T* base;
+  size_t offset;
+  RT_INLINE T* data() const { return base + offset; }
+};
+using Input = Tensor<const float>;
+using Output = Tensor<float>;
+
+template <typename Stored, typename Used>
+struct Scalar {
+  Stored value;
+  uint32_t ignored;
+  RT_INLINE operator Used() const { return value; }
+};
+using Int = Scalar<int32_t, Index>;
+using Flag = Scalar<int32_t, bool>;
+using Float = Scalar<float, float>;
+
+struct Workgroup {
+  uint64_t index, count;
+};
+
+enum class Activation : int32_t {
+  kNone,
+  kClamp,
+  kLeakyRelu,
+  kGelu,
+  kGeluTanh,
+  kSwish,
+  kSigmoid,
+  kTanh,
+  kHardSigmoid,
+  kHardSwish,
+};
+enum class Residual : int32_t { kNone, kBeforeActivation, kAfterActivation };
+enum class PoolMode : int32_t { kMax, kAverage, kAverageWithPadding };
+
+struct EndingScalars {
+  Flag has_bias;
+  Scalar<Activation, Activation> activation;
+  Float alpha, beta;
+  Scalar<Residual, Residual> residual_mode;
+};
+
+struct HeadView {
+  Int offset, batch_stride, head_stride, row_stride;
+};
+
+struct MatrixView {
+  Int offset, outer_stride, inner_stride, row_stride, column_stride;
+};
+
+struct WindowScalars {
+  Int batch, height, width, channels, out_height, out_width, kernel_height, kernel_width;
+  Int stride_height, stride_width, dilation_height, dilation_width, pad_top, pad_left;
+};
+
+template <typename Weight>
+struct LinearParameters {
+  Input x;
+  Tensor<const Weight> weights;
+  Input bias, residual;
+  Output y;
+  Int rows, columns, depth, x_offset, x_row_stride;
+  EndingScalars ending;
+  Workgroup group;
+};
+
+struct MatmulParameters {
+  Input a, b;
+  Output y;
+  Int outer, inner, rows, columns, depth;
+  MatrixView a_view, b_view;
+  Workgroup group;
+};
+
+struct AttentionParameters {
+  Input q, k, v, mask;
+  Output y;
+  Int batch, heads, key_heads, queries, keys, head_size, value_size;
+  HeadView q_view, k_view, v_view, mask_view;
+  Int mask_column_stride, y_batch_stride, y_head_stride, y_row_stride;
+  Float scale;
+  Flag has_mask, is_causal;
+  Int causal_offset;
+  Flag zeroes_masked_rows;
+  Workgroup group;
+};
+
+struct NormParameters {
+  Input x, scale, shift;
+  Output y;
+  Int rows, columns;
+  Float epsilon;
+  Flag is_rms, has_scale, has_shift;
+  Workgroup group;
+};
+
+struct SoftmaxParameters {
+  Input x;
+  Output y;
+  Int rows, columns;
+  Workgroup group;
+};
+
+struct RotaryParameters {
+  Input x, cos, sin;
+  Output y;
+  Int batch, heads, rows, size;
+  HeadView x_view, cos_view, sin_view;
+  Flag is_interleaved;
+  Workgroup group;
+};
+
+struct ConvParameters {
+  Input x, weights, bias, residual;
+  Output y;
+  WindowScalars window;
+  Int out_channels, groups;
+  EndingScalars ending;
+  Workgroup group;
+};
+
+struct DepthwiseParameters {
+  Input x, weights, bias, residual;
+  Output y;
+  WindowScalars window;
+  EndingScalars ending;
+  Workgroup group;
+};
+
+struct PoolParameters {
+  Input x;
+  Output y;
+  WindowScalars window;
+  Int pad_bottom, pad_right;
+  Scalar<PoolMode, PoolMode> mode;
+  Workgroup group;
+};
+
+}  // namespace rt::kernels

@@ -1,0 +1,79 @@
+// Each kernel against a plain reference in f64. RT_TEST_SEED and RT_TEST_CASES ask for other cases, and for more.
+import { spawnSync } from "node:child_process";
+import { cpuInstructionSets } from "@rt/kernels/internal";
+import { expect, test } from "vitest";
+import { encodeJob, runnerPath } from "../runner/job.ts";
+import { attentionCase } from "./cases/attention.ts";
+import { convCase, deepConvCase, depthwiseCase, poolCase, squareConvCase } from "./cases/images.ts";
+import { activationCase, linearCase, matmulCase } from "./cases/products.ts";
+import { Random } from "./cases/random.ts";
+import { normCase, rotaryCase, softmaxCase } from "./cases/rows.ts";
+
+const SEED = Number(process.env.RT_TEST_SEED ?? 1);
+const CASES = Number(process.env.RT_TEST_CASES ?? 120);
+
+const SETS = Object.keys(cpuInstructionSets());
+const COMMANDS = [
+  ...SETS.map((set) => [runnerPath(), "check", set]),
+  ...(process.env.RT_TEST_SANITIZERS ? SETS.map((set) => [runnerPath("asan"), "check", set]) : []),
+  ...(process.env.RT_TEST_NEON
+    ? [["qemu-aarch64", "-L", "/usr/aarch64-linux-gnu", runnerPath("arm64"), "check", "neon"]]
+    : []),
+];
+
+function encode(random, { kernel, scalars, tensors, expected }) {
+  const contents = { y: new Float32Array(expected.length).fill(random.pick([NaN, 1e30])), ...tensors };
+  const lengths = Object.fromEntries(Object.entries(contents).map(([name, data]) => [name, data.length]));
+  const [groups, threads] = [random.pick([1, 2, 96, random.int(1, 300)]), random.pick([1, 2, 16, random.int(1, 64)])];
+  const arrays = kernel.tensors.flatMap(({ name }) => contents[name] ?? []);
+  const bytes = arrays.map((data) => new Uint8Array(data.buffer, data.byteOffset, data.byteLength));
+  return [encodeJob({ kernel, scalars, lengths, groups, threads }), ...bytes];
+}
+
+function findMistake({ expected, bound }, result) {
+  const index = expected.findIndex((value, i) => {
+    if (value === result[i] || Object.is(value, result[i])) return false;
+    // Where an infinite term made the bound infinite, a finite result comes from an activation's limit.
+    return !Number.isFinite(value) || !(Math.abs(value - result[i]) <= (Number.isFinite(bound[i]) ? bound[i] : 1e-6));
+  });
+  return index < 0 ? undefined : `element ${index} is ${result[index]}, not ${expected[index]} ± ${bound[index]}`;
+}
+
+function check(cases, input, [file, ...args]) {
+  const { stdout, stderr, error } = spawnSync(file, args, { input, maxBuffer: Infinity });
+  const words = new Float32Array(new Uint8Array(stdout ?? []).buffer);
+  let at = 0;
+  for (const each of cases) {
+    const [status, result] = [words[at], words.subarray(at + 1, (at += 1 + each.expected.length))];
+    const mistake =
+      status === undefined ? `crashed: ${error ?? ""} ${stderr}` : status === 0 ? "refused" : findMistake(each, result);
+    if (mistake) expect.fail(`${[file, ...args].join(" ")}: ${JSON.stringify(each.scalars)}: ${mistake}`);
+  }
+}
+
+test.each([
+  ["linear in f32", 2, (random) => linearCase(random, "f32")],
+  ["linear in f16", 0.5, (random) => linearCase(random, "f16")],
+  ["linear in bf16", 0.5, (random) => linearCase(random, "bf16")],
+  ["linear in bf16 precision", 1, (random) => linearCase(random, "bf16Pairs")],
+  ["each activation", 0.25, activationCase],
+  ["matmul", 1, matmulCase],
+  ["attention", 1.5, attentionCase],
+  ["norm", 1, normCase],
+  ["softmax", 1, softmaxCase],
+  ["rotary", 1, rotaryCase],
+  ["conv", 1.5, (random) => convCase(random, false)],
+  ["conv of 3 by 3", 0.3, squareConvCase],
+  ["conv with a deep window", 0.05, deepConvCase],
+  ["transposed conv", 1, (random) => convCase(random, true)],
+  ["depthwise", 1.5, depthwiseCase],
+  ["pool", 1, poolCase],
+])("%s agrees with the reference", { timeout: 0 }, (_, share, makeCase) => {
+  const random = new Random(SEED);
+  // In batches, so that a long run needs no more memory.
+  for (let left = Math.ceil(share * CASES); left > 0; left -= 250) {
+    const cases = Array.from({ length: Math.min(left, 250) }, (_, index) => makeCase(random, index));
+    const input = Buffer.concat(cases.flatMap((each) => encode(random, each)));
+    for (const command of COMMANDS) check(cases, input, command);
+  }
+});
