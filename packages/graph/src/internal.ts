@@ -1,0 +1,18 @@
+// For rt's own front ends, which depend on an exact version of this package.
+export { check, checkAxis, checkBroadcastShapes, checkedSize, checkEqual, invalid } from "./build/checks.ts";
+export * from "./build/control.ts";
+export * from "./build/elementwise.ts";
+export { constant, constantOfElements, hostElements, lazyConstant } from "./build/emit.ts";
+export * from "./build/indexing.ts";
+export * from "./build/layout.ts";
+export * from "./build/reductions.ts";
+export * from "./build/sources.ts";
+export * from "./build/windows.ts";
+export * from "./dtype.ts";
+export { evaluate, numbersOf, scalarOf } from "./evaluate.ts";
+export { type Dimension, Graph, type Origin, type TensorType, Value } from "./graph.ts";
+export type { Combiner, Window } from "./operations.ts";
+export { type ProgramOptions, writeProgram } from "./program.ts";
+export type { FloatFunction } from "./scalar-functions.ts";
+export type { Size } from "./sizes/formula.ts";
+export * as size from "./sizes/index.ts";

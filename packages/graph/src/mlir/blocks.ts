@@ -1,0 +1,178 @@
+// The nodes of a block in order, with its checks and its control flow.
+import { statusNumberOf } from "@rt/base/internal";
+import { withoutOnes } from "../build/emit.ts";
+import { HUGE_SIZE } from "../build/sources.ts";
+import type { Block, Node, Value } from "../graph.ts";
+import type { Failure, OperationOf } from "../operations.ts";
+import { atomOf, epochOf } from "../sizes/formula.ts";
+import { type Tensor, typeOf } from "./code.ts";
+import { writeLoopNest } from "./generic.ts";
+import { writeOperation } from "./operations.ts";
+import { writeScalar } from "./scalars.ts";
+import type { FunctionWriter } from "./tensors.ts";
+import { quote } from "./text.ts";
+
+const declaredType = ({ dtype, declaredShape }: Value): Omit<Tensor, "name"> => ({
+  dtype,
+  sizes: withoutOnes(declaredShape),
+});
+const typesOf = (values: readonly Value[]): string[] => values.map((value) => typeOf(declaredType(value)));
+
+/** Gives a value that control flow made its name, and binds the symbols that its shape defines. */
+function adopt(code: FunctionWriter, value: Value, name: string): void {
+  const tensor = { ...declaredType(value), name };
+  tensor.sizes.forEach((each, axis) => {
+    const atom = atomOf(each);
+    if (atom?.kind !== "symbol" || code.recall(atom.key)) return;
+    code.bind(atom, code.define(`tensor.dim ${name}, ${code.size(axis)} : ${typeOf(tensor)}`));
+  });
+  code.remember(value, tensor);
+}
+
+/** A value in the type of another, whose sizes may be dynamic where its own are not. */
+export function writeAs(code: FunctionWriter, value: Value, like: Value): string {
+  const own = code.reshape(
+    code.tensor(value),
+    value.shape.filter((_, axis) => like.declaredShape[axis] !== 1),
+  );
+  const [from, to] = [typeOf(own), typeOf(declaredType(like))];
+  return from === to ? own.name : code.define(`tensor.cast ${own.name} : ${from} to ${to}`);
+}
+
+function writeFailure(code: FunctionWriter, holds: string, failure: Failure): void {
+  const status = writeScalar(code, "select", "i32", [
+    holds,
+    code.constant("i32", 0),
+    code.constant("i32", statusNumberOf(failure.code)),
+  ]);
+  code.statement(`util.status.check_ok ${status}, ${quote(failure.message)}`);
+}
+
+/** One number comes back for all the checks of data: that of the first to fail. */
+function writeDataChecks(code: FunctionWriter, checks: readonly Node[]): void {
+  if (checks.length === 0) return;
+  let first = code.filled("i32", [], code.constant("i32", -1));
+  for (const [index, { operands }] of [...checks.entries()].reverse()) {
+    const inputs = [operands[0], first].map((source) => ({ source, axes: [] }));
+    const body = ([fails, later]: string[]): string =>
+      writeScalar(code, "select", "i32", [fails, code.constant("i32", index), later]);
+    first = writeLoopNest(code, { loops: [], inputs, dtype: "i32", resultAxes: [], body });
+  }
+  const failed = code.define(`tensor.extract ${first.name}[] : ${typeOf(first)}`);
+  checks.forEach(({ operation }, index) => {
+    const holds = code.define(`arith.cmpi ne, ${failed}, ${code.constant("i32", index)} : i32`);
+    writeFailure(code, holds, (operation as OperationOf<"failIf">).failure);
+  });
+}
+
+function writeRead(code: FunctionWriter, { symbols }: OperationOf<"read">, value: Value): void {
+  const tensor = code.reshape(code.tensor(value), [symbols.length]);
+  const [low, high] = [-HUGE_SIZE, HUGE_SIZE].map((bound) => code.constant("i64", bound));
+  symbols.forEach((symbol, index) => {
+    const element = code.define(`tensor.extract ${tensor.name}[${code.size(index)}] : ${typeOf(tensor)}`);
+    const bounded = writeScalar(code, "min", "i64", [writeScalar(code, "max", "i64", [element, low]), high]);
+    code.bind(symbol, code.define(`arith.index_cast ${bounded} : i64 to index`));
+  });
+}
+
+function writeYield(code: FunctionWriter, names: readonly string[], types: readonly string[]): void {
+  code.statement(names.length > 0 ? `scf.yield ${names.join(", ")} : ${types.join(", ")}` : "scf.yield");
+}
+
+export class BlockWriter {
+  constructor(
+    private readonly code: FunctionWriter,
+    /** The nodes that something needs. */
+    private readonly live: ReadonlyMap<Node, unknown>,
+  ) {}
+
+  /** `finish` runs when the results are computed, before the host waits for the checks of data. */
+  write<Result>(block: Block, finish: () => Result): Result {
+    const { code } = this;
+    const nodes = block.nodes.filter((node) => this.live.has(node));
+    // A check between two dispatches would make the compiler submit them apart, so each goes as early as it can.
+    let checks = nodes.flatMap(({ operation }) => (operation.kind === "check" ? [operation] : []));
+    const writeReadyChecks = (): void => {
+      for (const { condition, failure } of checks)
+        if (epochOf(condition) <= code.epoch) writeFailure(code, code.isTrue(condition), failure);
+      checks = checks.filter(({ condition }) => epochOf(condition) > code.epoch);
+    };
+    writeReadyChecks();
+    for (const node of nodes) {
+      const { epoch } = code;
+      code.location = `loc(${node.origins.length > 0 ? quote(node.origins[0].name) : "unknown"})`;
+      this.#writeNode(node);
+      if (code.epoch > epoch) writeReadyChecks();
+    }
+    code.location = "loc(unknown)";
+    const result = finish();
+    writeDataChecks(
+      code,
+      nodes.filter(({ operation }) => operation.kind === "failIf"),
+    );
+    return result;
+  }
+
+  #writeNode(node: Node): void {
+    const {
+      operation,
+      operands,
+      results: [result],
+    } = node;
+    if (operation.kind === "read") return writeRead(this.code, operation, operands[0]);
+    if (operation.kind === "if") return this.#writeIf(operation, node);
+    if (operation.kind === "loop") return this.#writeLoop(operation, node);
+    if (!result || result.shape.includes(0) || this.code.isStored(result)) return;
+    this.code.remember(result, writeOperation(this.code, result));
+  }
+
+  #writeIf({ condition, blocks }: OperationOf<"if">, { graph, results }: Node): void {
+    const { code } = this;
+    const [name, types] = [code.name(), typesOf(results)];
+    const isTrue = code.isTrue(condition);
+    code.line(
+      results.length > 0
+        ? `${name}:${results.length} = scf.if ${isTrue} -> (${types.join(", ")}) {`
+        : `scf.if ${isTrue} {`,
+    );
+    blocks.forEach((block, index) => {
+      if (index > 0) code.line("} else {");
+      const finish = (): string[] => block.results.map((value, at) => writeAs(code, value, results[at]));
+      graph.within(block, () => code.region(() => writeYield(code, this.write(block, finish), types)));
+    });
+    code.statement("}");
+    results.forEach((value, index) => adopt(code, value, `${name}#${index}`));
+  }
+
+  #writeLoop({ limit, counter, blocks: [block] }: OperationOf<"loop">, { graph, operands, results }: Node): void {
+    const { code } = this;
+    const types = ["index", ...typesOf(results)];
+    const end = code.size(limit);
+    const initial = [code.size(0), ...operands.map((value, index) => writeAs(code, value, results[index]))];
+    const [name, tested, carried] = [code.name(), types.map(() => code.name()), types.map(() => code.name())];
+    const assignments = tested.map((each, index) => `${each} = ${initial[index]}`).join(", ");
+    code.line(
+      `${name}:${types.length} = scf.while (${assignments}) : (${types.join(", ")}) -> (${types.join(", ")}) {`,
+    );
+    code.region(() => {
+      const goesOn = code.define(`arith.cmpi slt, ${tested[0]}, ${end} : index`);
+      code.statement(`scf.condition(${goesOn}) ${tested.join(", ")} : ${types.join(", ")}`);
+    });
+    code.line("} do {");
+    code.line(`^bb0(${carried.map((each, index) => `${each}: ${types[index]}`).join(", ")}):`);
+    const finish = (): string[] => {
+      const next = code.define(`arith.addi ${carried[0]}, ${code.size(1)} : index`);
+      const count = code.define(`arith.select ${code.isTrue(block.goesOn)}, ${next}, ${end} : index`);
+      return [count, ...block.results.map((value, index) => writeAs(code, value, results[index]))];
+    };
+    graph.within(block, () =>
+      code.region(() => {
+        code.bind(counter, carried[0]);
+        block.parameters.forEach((value, index) => adopt(code, value, carried[index + 1]));
+        writeYield(code, this.write(block, finish), types);
+      }),
+    );
+    code.statement("}");
+    results.forEach((value, index) => adopt(code, value, `${name}#${index + 1}`));
+  }
+}

@@ -1,0 +1,78 @@
+// Calls of rt's own kernels on a CPU. The module holds only a stub for each, whose workgroups call an import.
+import type { Kernel } from "@rt/kernels/internal";
+import { withoutOnes } from "../build/emit.ts";
+import type { Value } from "../graph.ts";
+import type { OperationOf } from "../operations.ts";
+import * as size from "../sizes/index.ts";
+import type { Tensor } from "./code.ts";
+import type { FunctionWriter } from "./tensors.ts";
+
+function stubOf({ symbol, tensors, scalars }: Kernel): string {
+  const bindings = tensors.map((_, index) => `%binding${index}: !stream.binding`);
+  const parameters = [...bindings.slice(0, -1), ...scalars.map((name) => `%${name}: i32`), ...bindings.slice(-1)];
+  const passed = [
+    ...tensors.map((_, index) => `%base${index}, %offset${index}`),
+    ...scalars.map((name) => `%${name}.wide`),
+    "%group",
+    "%groups",
+  ];
+  const types = [
+    ...tensors.map(({ type }) => `memref<${type}>, index`),
+    ...scalars.map(() => "i64"),
+    "index",
+    "index",
+  ].join(", ");
+  const body = [
+    "%zero = arith.constant 0 : index",
+    "%group = stream.dispatch.workgroup.id[0] : index",
+    "%groups = stream.dispatch.workgroup.count[0] : index",
+    ...tensors.flatMap(({ type }, index) => [
+      `%memory${index} = stream.binding.subspan %binding${index}[%zero] : !stream.binding -> memref<1x${type}>`,
+      `%base${index}, %offset${index}, %size${index}, %stride${index} = iree_codegen.extract_strided_metadata %memory${index} : memref<1x${type}> -> memref<${type}>, index, index, index`,
+    ]),
+    ...scalars.map((name) => `%${name}.wide = arith.extsi %${name} : i32 to i64`),
+    `func.call @${symbol}(${passed.join(", ")}) : (${types}) -> ()`,
+    "return",
+  ];
+  return `  stream.executable private @${nameOf(symbol)} {
+    stream.executable.export public @${nameOf(symbol)} workgroups(%count: index) -> (index, index, index) {
+      %one = arith.constant 1 : index
+      stream.return %count, %one, %one : index, index, index
+    }
+    builtin.module {
+      func.func private @${symbol}(${types}) attributes {llvm.bareptr = true}
+      func.func @${nameOf(symbol)}(${parameters.join(", ")}) {
+        ${body.join("\n        ")}
+      }
+    }
+  }`;
+}
+
+/** What profiles call a kernel: `linear_f32` for `rt_linear_f32_v1`. */
+const nameOf = (symbol: string): string => symbol.replace(/^rt_|_v\d+$/g, "");
+
+export function writeKernel(
+  code: FunctionWriter,
+  { kernel, scalars, work }: OperationOf<"kernel">,
+  operands: readonly Value[],
+  { dtype, shape }: Value,
+): Tensor {
+  code.declarations.add(stubOf(kernel));
+  const tensors = operands.map((operand) => code.tensor(operand));
+  const names = [
+    ...tensors.map(({ name }) => name),
+    ...scalars.map((each) =>
+      typeof each === "number" ? code.constant("i32", each) : code.sizeAs("i32", code.size(each)),
+    ),
+  ];
+  const types = [...tensors.map((tensor) => code.shapedType(tensor)), ...scalars.map(() => "i32")];
+  const groups = code.size(size.clamp(size.ceilDiv(work, kernel.workPerGroup), 1, kernel.maxGroups));
+  const result = { dtype, sizes: withoutOnes(shape) };
+  const name = nameOf(kernel.symbol);
+  return {
+    ...result,
+    name: code.define(
+      `flow.dispatch @${name}::@${name}[${groups}](${names.join(", ")}) : (${types.join(", ")}) -> ${code.shapedType(result)}`,
+    ),
+  };
+}

@@ -1,0 +1,94 @@
+// A graph as a module with two functions: `main$async`, which takes two fences, and `main`, which waits for it.
+import type { DType } from "../dtype.ts";
+import type { Graph, Value } from "../graph.ts";
+import { usersOf } from "../passes/rewrite.ts";
+import { atomOf, type Size, type SizeSymbol } from "../sizes/formula.ts";
+import { BlockWriter } from "./blocks.ts";
+import { typeOf } from "./code.ts";
+import { FunctionWriter, type Weight } from "./tensors.ts";
+import { quote, tensorType } from "./text.ts";
+
+export interface WrittenModule {
+  readonly text: string;
+  readonly weights: readonly Weight[];
+}
+
+const VIEW = "!hal.buffer_view";
+
+function reflectionOf({ body, inputNames, outputNames }: Graph): string {
+  const inputs = body.parameters.map(({ dtype, declaredShape }, index) => ({
+    name: inputNames[index],
+    dtype,
+    shape: declaredShape,
+  }));
+  const outputs = body.results.map(({ dtype, shape }, index) => ({ name: outputNames[index], dtype, shape }));
+  type Port = { name: string; dtype: DType; shape: readonly Size[] };
+  const declare = (ports: Port[]): string =>
+    ports.map(({ name, dtype, shape }) => `%${name}: ${tensorType(dtype, shape)}`).join(", ");
+  const nameOf = (each: Size): number | string | null => {
+    const atom = atomOf(each);
+    return typeof each === "number" ? each : atom?.kind === "symbol" ? (atom.name ?? null) : null;
+  };
+  const describe = (ports: Port[]): unknown => ports.map((port) => ({ ...port, shape: port.shape.map(nameOf) }));
+  const declaration = `sync func @main(${declare(inputs)}) -> (${declare(outputs)})`;
+  const signature = JSON.stringify({ inputs: describe(inputs), outputs: describe(outputs) });
+  return `iree.abi.stub, iree.reflection = {iree.abi.declaration = ${quote(declaration)}, rt.signature = ${quote(signature)}}`;
+}
+
+function writeImport(code: FunctionWriter, value: Value, view: string, name: string): void {
+  const type = { dtype: value.dtype, sizes: value.declaredShape };
+  type.sizes.forEach((each, axis) => {
+    if (typeof each === "number") return;
+    code.bind(atomOf(each) as SizeSymbol, code.define(`hal.buffer_view.dim<${view} : ${VIEW}>[${axis}] : index`));
+  });
+  const imported = code.define(
+    `hal.tensor.import wait(%wait) => ${view} ${quote(name)} : ${VIEW} -> ${code.shapedType(type)}`,
+  );
+  code.remember(value, { ...type, name: imported });
+}
+
+function writeExports(code: FunctionWriter, { body, outputNames }: Graph): string[] {
+  const results = body.results.map((value) => code.reshape(code.tensor(value), value.shape));
+  const joined = code.name();
+  const operands = `${results.map(({ name }) => name).join(", ")} : ${results.map(typeOf).join(", ")}`;
+  code.statement(`${joined}:${results.length} = hal.tensor.barrier join(${operands}) => %signal : !hal.fence`);
+  return results.map((tensor, index) =>
+    code.define(
+      `hal.tensor.export ${joined}#${index} ${quote(outputNames[index])} : ${code.shapedType(tensor)} -> ${VIEW}`,
+    ),
+  );
+}
+
+/** The weights are parameters in `scope`. The graph must have at least one output. */
+export function writeModule(graph: Graph, scope: string): WrittenModule {
+  const { body, inputNames } = graph;
+  const code = new FunctionWriter(scope);
+  const inputs = body.parameters.map((_, index) => `%input${index}`);
+  body.parameters.forEach((value, index) => writeImport(code, value, inputs[index], inputNames[index]));
+  const results = new BlockWriter(code, usersOf(graph)).write(body, () => writeExports(code, graph));
+
+  const reflection = reflectionOf(graph);
+  const parameters = inputs.map((name) => `${name}: ${VIEW}`);
+  const resultTypes = results.map(() => VIEW).join(", ");
+  const text = `module {
+${[...code.declarations].join("\n")}
+  util.func public @main$async(${[...parameters, "%wait: !hal.fence", "%signal: !hal.fence"].join(", ")}) -> (${resultTypes})
+      attributes {inlining_policy = #util.inline.never, iree.abi.model = "coarse-fences", ${reflection}} {
+${code.lines.join("\n")}
+    util.return ${results.join(", ")} : ${resultTypes}
+  }
+  util.func public @main(${parameters.join(", ")}) -> (${resultTypes}) attributes {${reflection}} {
+    %wait = util.null : !hal.fence
+    %first = arith.constant 0 : index
+    %device = hal.devices.get %first : !hal.device
+    %signal = hal.fence.create device(%device : !hal.device) flags("None") : !hal.fence
+    %results:${results.length} = util.call @main$async(${[...inputs, "%wait", "%signal"].join(", ")}) : (${[...inputs.map(() => VIEW), "!hal.fence", "!hal.fence"].join(", ")}) -> (${resultTypes})
+    %forever = arith.constant -1 : i32
+    %status = hal.fence.await until([%signal]) timeout_millis(%forever) flags("None") : i32
+    util.status.check_ok %status, "the work failed"
+    util.return ${results.map((_, index) => `%results#${index}`).join(", ")} : ${resultTypes}
+  }
+}
+`;
+  return { text, weights: [...code.weights.values()] };
+}

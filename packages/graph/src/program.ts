@@ -1,0 +1,41 @@
+import { writeFileSync } from "node:fs";
+import { type NewParameter, writeParameters } from "@rt/formats";
+import { bytesOf } from "./dtype.ts";
+import type { Graph } from "./graph.ts";
+import { writeModule } from "./mlir/module.ts";
+import type { Weight } from "./mlir/tensors.ts";
+import { lower } from "./passes/lower.ts";
+import { rewrite } from "./passes/rewrite.ts";
+
+export interface ProgramOptions {
+  /** The files to write. That of the weights is left out where there are none. */
+  readonly mlirPath: string;
+  readonly weightsPath: string;
+  /** In which the module looks for its weights. */
+  readonly scope: string;
+  /** Whether to give the heavy steps to rt's CPU kernels. */
+  readonly kernels: boolean;
+  /** Of the products that run on those kernels. */
+  readonly precision?: "f32" | "bf16";
+}
+
+/** Holds the elements of one weight at a time. */
+function asParameter({ load, ...description }: Weight): NewParameter {
+  let bytes: Uint8Array | undefined;
+  function read(offset: number, length: number): Uint8Array {
+    const piece = (bytes ??= bytesOf(load())).subarray(offset, offset + length);
+    if (offset + length === description.byteLength) bytes = undefined;
+    return piece;
+  }
+  return { ...description, read };
+}
+
+/** Optimizes a graph, which changes it, and writes what IREE's compiler takes. */
+export function writeProgram(graph: Graph, options: ProgramOptions): void {
+  // Later checks have told more about the sizes of earlier nodes.
+  rewrite(graph);
+  lower(graph);
+  const { text, weights } = writeModule(graph, options.scope);
+  if (weights.length > 0) writeParameters(options.weightsPath, weights.map(asParameter), { format: "irpa" });
+  writeFileSync(options.mlirPath, text);
+}

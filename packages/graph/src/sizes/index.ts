@@ -1,0 +1,32 @@
+export { describeSize as describe, formatShape, formatSize as format } from "./describe.ts";
+export {
+  add,
+  exactQuotient,
+  isStatic,
+  lowerBound,
+  mul,
+  product,
+  same,
+  sameShape,
+  sub,
+  sum,
+  upperBound,
+} from "./formula.ts";
+export {
+  and,
+  atMost,
+  ceilDiv,
+  clamp,
+  div,
+  divPositive,
+  equal,
+  isNegative,
+  isProvenAtMost,
+  isProvenNonNegative,
+  less,
+  max,
+  min,
+  not,
+  or,
+  select,
+} from "./functions.ts";
