@@ -8,6 +8,9 @@ importers:
 
   .:
     dependencies:
+      '@bufbuild/protobuf':
+        specifier: ^2.17.0
+        version: 2.17.0
       flatbuffers:
         specifier: ^25.9.23
         version: 25.9.23
@@ -92,6 +95,12 @@ importers:
       '@rt/base':
         specifier: workspace:^
         version: link:../base
+      '@rt/graph':
+        specifier: workspace:*
+        version: link:../graph
+      '@rt/onnx':
+        specifier: workspace:*
+        version: link:../onnx
       http-proxy-agent:
         specifier: ^7.0.2
         version: 7.0.2
@@ -162,6 +171,18 @@ importers:
         specifier: workspace:^
         version: link:../hal
 
+  packages/graph:
+    dependencies:
+      '@rt/base':
+        specifier: workspace:^
+        version: link:../base
+      '@rt/formats':
+        specifier: workspace:^
+        version: link:../formats
+      '@rt/kernels':
+        specifier: workspace:*
+        version: link:../kernels
+
   packages/hal:
     dependencies:
       '@rt/base':
@@ -194,6 +215,21 @@ importers:
       '@rt/base':
         specifier: workspace:^
         version: link:../base
+
+  packages/onnx:
+    dependencies:
+      '@bufbuild/protobuf':
+        specifier: ^2.17.0
+        version: 2.17.0
+      '@rt/base':
+        specifier: workspace:^
+        version: link:../base
+      '@rt/formats':
+        specifier: workspace:^
+        version: link:../formats
+      '@rt/graph':
+        specifier: workspace:*
+        version: link:../graph
 
   packages/runtime:
     dependencies:
@@ -312,6 +348,9 @@ packages:
 
   '@braidai/lang@1.1.2':
     resolution: {integrity: sha512-qBcknbBufNHlui137Hft8xauQMTZDKdophmLFv05r2eNmdIv/MlPuP4TdUknHG68UdWLgVZwgxVe735HzJNIwA==}
+
+  '@bufbuild/protobuf@2.17.0':
+    resolution: {integrity: sha512-hcPkSz6D7MiTU/5VBBhK+kxaYDoOdQ6yJRFJ3kS8Nydp+VZXfg1vrpABKPNod8bXMufsVCmiUJVIKFzCzta4uw==}
 
   '@changesets/apply-release-plan@7.1.1':
     resolution: {integrity: sha512-9qPCm/rLx/xoOFXIHGB229+4GOL76S4MC+7tyOuTsR6+1jYlfFDQORdvwR5hDA6y4FL2BPt3qpbcQIS+dW85LA==}
@@ -3339,6 +3378,8 @@ snapshots:
       '@babel/helper-validator-identifier': 8.1.8
 
   '@braidai/lang@1.1.2': {}
+
+  '@bufbuild/protobuf@2.17.0': {}
 
   '@changesets/apply-release-plan@7.1.1':
     dependencies:

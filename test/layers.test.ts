@@ -15,7 +15,9 @@ const MAY_USE = {
   "driver-cuda": GPU,
   "driver-hip": GPU,
   io: ["base", "vm", "formats", "hal"],
-  "compiler-bridge": ["base", "formats"],
+  graph: ["base", "formats", "kernels"],
+  onnx: ["base", "formats", "graph"],
+  "compiler-bridge": ["base", "formats", "graph", "onnx"],
   runtime: ["base", "vm", "formats", "hal", "io", "driver-cpu", "driver-cuda", "driver-hip"],
   tools: [
     "base",

@@ -1,3 +1,7 @@
 import { packageBuild } from "../../tools/tsdown.base.mjs";
 
-export default packageBuild(["src/index.ts", "src/internal.ts"]);
+export default packageBuild({
+  index: "src/index.ts",
+  internal: "src/internal.ts",
+  "import-worker": "src/onnx/worker.ts",
+});

@@ -1,4 +1,3 @@
-import { randomUUID } from "node:crypto";
 import { existsSync } from "node:fs";
 import { writeFile } from "node:fs/promises";
 import { basename, join } from "node:path";
@@ -7,11 +6,11 @@ import { toRtError } from "@rt/base/internal";
 import { buildModule, MODULE_FILE } from "./build-module.ts";
 import { type Entry, obtainEntry } from "./cache/entry.ts";
 import { throwIfAborted } from "./folders.ts";
-import { importOnnx, ONNX_SCOPE } from "./onnx/import.ts";
-import { checkOptions, type CompileOptions } from "./options.ts";
+import { importOnnx, ONNX_SCOPE, PROGRAM_FILE, WEIGHTS_FILE } from "./onnx/import.ts";
+import { checkOptions, type CompileOptions, type Precision } from "./options.ts";
 import { CompiledModule } from "./output.ts";
 import { attemptsFor } from "./presets.ts";
-import { type CheckedSource, checkSource, type SourceInput } from "./source.ts";
+import { type CheckedSource, checkSource, type OnnxSource, type SourceInput } from "./source.ts";
 import { resolveTargets } from "./targets.ts";
 
 /** A source as an MLIR file. */
@@ -19,37 +18,49 @@ interface Program {
   readonly input: string;
   readonly label: string;
   readonly parameters?: Record<string, string[]>;
-  readonly fallbacks?: readonly string[];
+  readonly flags?: readonly string[];
+  readonly fallbacks: readonly string[];
   readonly entry?: Entry<unknown>;
 }
 
-async function prepareProgram(source: CheckedSource, options: CompileOptions): Promise<Program> {
-  if (source.kind === "onnx") {
-    const salt = options.cache === false ? randomUUID() : undefined;
-    const entry = await importOnnx(source.path, options.dimensions ?? {}, salt, options);
-    const weights = join(entry.folder, "model.irpa");
-    const parameters = existsSync(weights) ? { [ONNX_SCOPE]: [weights] } : undefined;
-    return {
-      input: join(entry.folder, "model.mlir"),
-      label: source.path,
-      parameters,
-      fallbacks: entry.details.fallbacks,
-      entry,
-    };
-  }
+/** The importer has folded the constants, and writes only dialects that the compiler takes as they are. */
+const ONNX_FLAGS = ["--iree-input-type=none", "--iree-opt-const-eval=false"];
+
+function precisionNotes({ precision = "f32" }: CompileOptions, used: Precision): string[] {
+  if (precision === used) return [];
+  return [`the precision ${precision} was not used: only bf16 has kernels, for an ONNX model on the target "cpu"`];
+}
+
+async function prepareOnnx(source: OnnxSource, cpuOnly: boolean, options: CompileOptions): Promise<Program> {
+  const kernels = cpuOnly && options.kernels !== false;
+  const precision = kernels && options.precision === "bf16" ? "bf16" : "f32";
+  const entry = await importOnnx(source, { dimensions: options.dimensions, kernels, precision }, options);
+  const weights = join(entry.folder, WEIGHTS_FILE);
+  return {
+    input: join(entry.folder, PROGRAM_FILE),
+    label: source.label,
+    flags: ONNX_FLAGS,
+    parameters: existsSync(weights) ? { [ONNX_SCOPE]: [weights] } : undefined,
+    fallbacks: [...entry.details.warnings, ...precisionNotes(options, precision)],
+    entry,
+  };
+}
+
+async function prepareMlir(source: Exclude<CheckedSource, OnnxSource>, options: CompileOptions): Promise<Program> {
+  const fallbacks = precisionNotes(options, "f32");
   if (Object.keys(options.dimensions ?? {}).length > 0) {
     throw new RtError(
       "INVALID_ARGUMENT",
       "only an ONNX model has named dimensions; in MLIR, write the sizes in the types",
     );
   }
-  if (source.kind !== "text") return { input: source.path.replace(/^[-@]/, "./$&"), label: source.path };
+  if (source.kind !== "text") return { input: source.path.replace(/^[-@]/, "./$&"), label: source.path, fallbacks };
 
   // Text becomes a file, so that a failure's command and a backtrace's lines have one to name.
   const file = `${basename(source.name, ".mlir").slice(0, 60)}.mlir`;
   const build = (folder: string): Promise<void> => writeFile(join(folder, file), source.text);
   const entry = await obtainEntry({ inputs: ["text", file, source.text], build }, options);
-  return { input: join(entry.folder, file), label: source.name, entry };
+  return { input: join(entry.folder, file), label: source.name, fallbacks, entry };
 }
 
 /** Compiles MLIR or an ONNX model, or finds the result in the cache. `load` of @rt/runtime takes what it gives. */
@@ -62,13 +73,16 @@ export async function compile(source: SourceInput, options: CompileOptions = {})
     const { preset = "default", onWarning = (message) => process.emitWarning(message, "RtWarning") } = options;
     const checked = checkSource(source);
     const targets = await resolveTargets(options, options.flags ?? []);
-    const { input, label, parameters = {}, fallbacks = [], entry } = await prepareProgram(checked, options);
+    const program = await (checked.kind === "onnx"
+      ? prepareOnnx(checked, targets.cpuOnly, options)
+      : prepareMlir(checked, options));
+    const { input, label, flags = [], parameters = {}, fallbacks, entry } = program;
     held.push(entry);
 
     const attempts = attemptsFor(targets.cpuOnly ? preset : "default");
     const alias = checked.kind === "text" ? label : undefined;
     const module = await buildModule(
-      { input, label, alias, generated: entry !== undefined, targetFlags: targets.flags, attempts },
+      { input, label, alias, generated: entry !== undefined, targetFlags: [...targets.flags, ...flags], attempts },
       options,
     );
     held.push(module);

@@ -5,7 +5,7 @@ export { Session, type SessionOptions } from "./embedded/session.ts";
 export { Source } from "./embedded/source.ts";
 export { cacheFolder } from "./folders.ts";
 export { type Compiler, COMPILER_VERSION, findCompiler } from "./install/compiler.ts";
-export type { CompileOptions } from "./options.ts";
+export type { CompileOptions, Precision } from "./options.ts";
 export { CompiledModule, Output } from "./output.ts";
 export type { Preset } from "./presets.ts";
 export type { Progress, WorkOptions } from "./progress.ts";

@@ -3,4 +3,3 @@ export { cacheFolder, ensureFolder } from "./folders.ts";
 export { describeHostCpu } from "./host-cpu.ts";
 export { PROGRAMS_FOLDER } from "./install/compiler.ts";
 export { installWheel, type Wheel } from "./install/wheel.ts";
-export { preparePython } from "./onnx/python.ts";

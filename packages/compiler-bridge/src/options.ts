@@ -4,6 +4,8 @@ import type { Preset } from "./presets.ts";
 import type { WorkOptions } from "./progress.ts";
 import { flagName, type TargetOptions } from "./targets.ts";
 
+export type Precision = "f32" | "tf32" | "bf16" | "f16";
+
 export interface CompileOptions extends TargetOptions, WorkOptions {
   /** `fast` tries flags that make CPU kernels faster, and falls back where the compiler fails with them. */
   readonly preset?: Preset;
@@ -11,18 +13,22 @@ export interface CompileOptions extends TargetOptions, WorkOptions {
   readonly flags?: readonly string[];
   /** For ONNX: sizes for dynamic dimensions, by name, as in `{ batch_size: 1 }`. */
   readonly dimensions?: Readonly<Record<string, number>>;
+  /** For ONNX: `false` leaves every step to the compiler's own kernels, which gives a module that IREE's runtime runs too. */
+  readonly kernels?: boolean;
+  /** For ONNX: lets matrix products round their operands to this type. The default, `f32`, rounds nothing. */
+  readonly precision?: Precision;
   /** Runs the compiler on a thread of this process. If it crashes, so does the process. */
   readonly inProcess?: boolean;
   /** `false` compiles afresh, whatever the cache holds. */
   readonly cache?: boolean;
-  /** Hears of a preset or an upgrade that failed. The default is `process.emitWarning`. */
+  /** Hears of what was done otherwise than asked. The default is `process.emitWarning`. */
   readonly onWarning?: (message: string) => void;
 }
 
 type Rule = readonly [expected: string, holds: (value: unknown) => boolean];
 
 const isFlag = (flag: unknown): boolean => typeof flag === "string" && !flag.includes("\0");
-const isSize = (size: unknown): boolean => Number.isSafeInteger(size) && (size as number) > 0;
+const isSize = (size: unknown): boolean => Number.isSafeInteger(size) && (size as number) >= 0;
 const BOOLEAN: Rule = ["true or false", (value) => typeof value === "boolean"];
 const CHECKED_LATER: Rule = ["", () => true];
 
@@ -32,9 +38,11 @@ const RULES: Readonly<Record<keyof CompileOptions, Rule>> = {
   preset: ['"default" or "fast"', (value) => value === "default" || value === "fast"],
   flags: ["an array of strings", (value) => Array.isArray(value) && value.every(isFlag)],
   dimensions: [
-    "whole numbers from 1 by name, as in { batch_size: 1 }",
+    "whole numbers from 0 by name, as in { batch_size: 1 }",
     (value) => typeof value === "object" && value !== null && Object.values(value).every(isSize),
   ],
+  kernels: BOOLEAN,
+  precision: ['"f32", "tf32", "bf16" or "f16"', (value) => ["f32", "tf32", "bf16", "f16"].includes(value as string)],
   inProcess: BOOLEAN,
   cache: BOOLEAN,
   onWarning: ["a function", (value) => typeof value === "function"],

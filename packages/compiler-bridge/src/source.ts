@@ -1,5 +1,6 @@
 import { closeSync, openSync, readFileSync, readSync, statSync } from "node:fs";
 import { fileURLToPath } from "node:url";
+import { types } from "node:util";
 import { RtError } from "@rt/base";
 import { describeContent, invalidArgument, toRtError } from "@rt/base/internal";
 import { digestFile } from "./cache/digest.ts";
@@ -11,11 +12,19 @@ export interface SourceText {
   readonly name?: string;
 }
 
-/** A file's path or URL, or MLIR text. */
-export type SourceInput = string | URL | SourceText;
+/** A file's path or URL, the bytes of an ONNX model, or MLIR text. */
+export type SourceInput = string | URL | Uint8Array | ArrayBuffer | SourceText;
+
+export interface OnnxSource {
+  readonly kind: "onnx";
+  /** A path, or a copy of the caller's bytes. */
+  readonly content: string | Uint8Array<ArrayBuffer>;
+  readonly label: string;
+}
 
 export type CheckedSource =
-  | { readonly kind: "mlir" | "onnx"; readonly path: string }
+  | OnnxSource
+  | { readonly kind: "mlir"; readonly path: string }
   | { readonly kind: "text"; readonly text: string; readonly name: string };
 
 function readHead(path: string): Buffer {
@@ -52,7 +61,8 @@ function checkFile(path: string): CheckedSource {
   const head = readHead(path);
   const mark = head.toString("hex", 0, 3);
   const encoding = mark === "efbbbf" ? "utf-8" : mark.startsWith("fffe") ? "utf-16le" : undefined;
-  if (!encoding) return { kind: kindOf(path, head), path };
+  if (!encoding)
+    return kindOf(path, head) === "onnx" ? { kind: "onnx", content: path, label: path } : { kind: "mlir", path };
   return { kind: "text", text: new TextDecoder(encoding).decode(readFileSync(path)), name: path };
 }
 
@@ -64,8 +74,13 @@ export function checkSource(source: SourceInput): CheckedSource {
     return checkSource(fileURLToPath(source));
   }
   if (typeof source === "string") return checkFile(source);
+  if (types.isUint8Array(source) || types.isAnyArrayBuffer(source)) {
+    const content = new Uint8Array(types.isUint8Array(source) ? source : new Uint8Array(source));
+    return { kind: "onnx", content, label: "the model's bytes" };
+  }
   const { text, name = "model.mlir" } = Object(source) as SourceText;
-  if (typeof text !== "string") throw invalidArgument("the source", "a path, a file's URL or { text }", source);
+  if (typeof text !== "string")
+    throw invalidArgument("the source", "a path, a file's URL, an ONNX model's bytes or { text }", source);
   if (typeof name !== "string" || name.includes("\0")) throw invalidArgument("the source's name", "a string", name);
   return { kind: "text", text: text.replace(/^\ufeff/, ""), name };
 }

@@ -23,7 +23,7 @@ async function readSource(input: SourceInput): Promise<{ name: string; content: 
   const source = checkSource(input);
   if (source.kind === "text") return { name: source.name, content: Buffer.from(source.text) };
   if (source.kind === "onnx")
-    throw new RtError("INVALID_ARGUMENT", `${source.path} is an ONNX model, which only compile() takes`);
+    throw new RtError("INVALID_ARGUMENT", `${source.label} is an ONNX model, which only compile() takes`);
   return { name: source.path, content: await readFile(source.path).catch((error) => Promise.reject(toRtError(error))) };
 }
 

@@ -1,93 +1,121 @@
-import { existsSync, readFileSync } from "node:fs";
-import { readFile, rm } from "node:fs/promises";
+import { randomUUID, subtle } from "node:crypto";
+import { once } from "node:events";
+import { existsSync, readdirSync, statSync } from "node:fs";
+import { createRequire } from "node:module";
 import { dirname, join, resolve } from "node:path";
+import { Worker } from "node:worker_threads";
 import { RtError } from "@rt/base";
-import { digestFile, digestOf } from "../cache/digest.ts";
+import { abortError } from "@rt/base/internal";
+import { digestFile } from "../cache/digest.ts";
 import { type Entry, obtainEntry } from "../cache/entry.ts";
-import { PACKAGE_FOLDER } from "../folders.ts";
-import { COMPILER_VERSION } from "../install/compiler.ts";
-import { formatCommand, lastLines, runProgram } from "../process.ts";
 import { runStep, type WorkOptions } from "../progress.ts";
-import { checkUnchanged } from "../source.ts";
-
-const SCRIPT = join(PACKAGE_FOLDER, "python/import_onnx.py");
+import { checkUnchanged, type OnnxSource } from "../source.ts";
+import type { ImportOutcome, ImportReport, ImportRequest } from "./worker.ts";
 
 /** The scope of an imported model's parameters. */
 export const ONNX_SCOPE = "model";
+export const PROGRAM_FILE = "model.mlir";
+export const WEIGHTS_FILE = "model.irpa";
 
-export type Dimensions = Readonly<Record<string, number>>;
-
-interface Report {
-  readonly refusal?: string;
-  readonly dataFiles: string[];
-  readonly fallbacks: string[];
-}
+export type ImportSettings = Pick<ImportRequest, "dimensions" | "kernels" | "precision">;
 
 export interface ImportDetails {
   /** The digests of the files beside the model that hold its weights. */
-  readonly dataFiles: Record<string, string | undefined>;
-  readonly fallbacks: readonly string[];
+  readonly dataFiles: readonly (readonly [name: string, digest: string | null])[];
+  readonly warnings: readonly string[];
 }
 
-async function digestData(model: string, names: readonly string[]): Promise<ImportDetails["dataFiles"]> {
-  const digests: ImportDetails["dataFiles"] = {};
-  for (const name of names) {
-    const path = join(dirname(model), name);
-    digests[name] = existsSync(path) ? await digestFile(path) : undefined;
+let importerDigests: Promise<string[]> | undefined;
+
+/** The importer is known by its code, since a clone's packages change without a new version. */
+function digestImporter(): Promise<string[]> {
+  let from = import.meta.filename;
+  const folders = ["onnx", "graph", "kernels"].map((name) =>
+    dirname((from = createRequire(from).resolve(`@rt/${name}/internal`))),
+  );
+  const files = folders.flatMap((folder) =>
+    readdirSync(folder)
+      .sort()
+      .map((name) => join(folder, name)),
+  );
+  return Promise.all(files.filter((path) => path.endsWith(".cjs")).map(digestFile));
+}
+
+async function runWorker(
+  request: ImportRequest,
+  label: string,
+  signal: AbortSignal | undefined,
+): Promise<ImportReport> {
+  // The application's own flags, such as a loader, are not for this thread.
+  const worker = new Worker(join(import.meta.dirname, "../dist/import-worker.cjs"), {
+    workerData: request,
+    execArgv: [],
+  });
+  let outcome: ImportOutcome;
+  try {
+    [outcome] = (await once(worker, "message", { signal })) as [ImportOutcome];
+  } catch (error) {
+    if (signal?.aborted) throw abortError(signal);
+    const { code, message } = error as NodeJS.ErrnoException;
+    outcome = { code: code === "ERR_WORKER_OUT_OF_MEMORY" ? "RESOURCE_EXHAUSTED" : "INTERNAL", message };
+  } finally {
+    await worker.terminate();
   }
-  return digests;
+  if ("code" in outcome) throw new RtError(outcome.code, `could not import ${label}: ${outcome.message}`);
+  return outcome;
 }
 
-async function runImporter(
-  path: string,
-  dimensions: Dimensions,
-  folder: string,
-  options: WorkOptions,
-): Promise<Report> {
-  const { command, packages } = await (await import("./python.ts")).preparePython(options);
-  const commandFor = (folder: string): string[] => {
-    const request = { packages, source: resolve(path), folder, dimensions, scope: ONNX_SCOPE };
-    return [command, "-I", "-S", SCRIPT, JSON.stringify(request)];
-  };
-  const finished = await runStep(`Importing ${path}`, options, () => runProgram(commandFor(folder), options.signal));
-  if (!finished.succeeded) {
-    const said = finished.signal ?? lastLines(finished.output, 4);
-    const repeat = `To repeat it, run:\n  ${formatCommand(commandFor("."))}`;
-    throw new RtError("INTERNAL", `the ONNX importer failed on ${path}:\n${said}\n${repeat}`);
-  }
-  const report = JSON.parse(await readFile(join(folder, "report.json"), "utf8")) as Report;
-  await rm(join(folder, "report.json"));
-  if (report.refusal) throw new RtError("INVALID_ARGUMENT", `could not import ${path}: ${report.refusal}`);
-  return report;
-}
-
-/** An entry with model.mlir, and model.irpa where the model has weights. All targets share it. */
+/** An entry with the program, and with its weights where it has any. */
 export async function importOnnx(
-  path: string,
-  dimensions: Dimensions,
-  salt: string | undefined,
-  options: WorkOptions,
+  { content, label }: OnnxSource,
+  settings: ImportSettings,
+  options: WorkOptions & { readonly cache?: boolean },
 ): Promise<Entry<ImportDetails>> {
-  const digest = await digestFile(path);
+  const source = typeof content === "string" ? resolve(content) : content;
+  const pathOf = (name: string): string => join(dirname(source as string), name);
+  async function digestData(names: readonly string[]): Promise<ImportDetails["dataFiles"]> {
+    const digests: [string, string | null][] = [];
+    for (const name of names)
+      digests.push([
+        name,
+        typeof source === "string" && existsSync(pathOf(name)) ? await digestFile(pathOf(name)) : null,
+      ]);
+    return digests;
+  }
+  const digest =
+    typeof source === "string"
+      ? await digestFile(source)
+      : Buffer.from(await subtle.digest("SHA-256", source)).toString("hex");
+  const { dimensions = {}, kernels, precision } = settings;
+  const salt = options.cache === false ? randomUUID() : undefined;
   const inputs = [
     "onnx",
     digest,
     Object.entries(dimensions).sort(),
-    COMPILER_VERSION,
-    digestOf(readFileSync(SCRIPT)),
+    kernels,
+    precision,
+    await (importerDigests ??= digestImporter()),
     salt,
   ];
+
   async function build(folder: string): Promise<ImportDetails> {
-    const { dataFiles, fallbacks } = await runImporter(path, dimensions, folder, options);
-    await checkUnchanged(path, digest);
-    return { dataFiles: await digestData(path, dataFiles), fallbacks };
+    const files = { mlirPath: join(folder, PROGRAM_FILE), weightsPath: join(folder, WEIGHTS_FILE), scope: ONNX_SCOPE };
+    const request = { source, dimensions: { ...dimensions }, kernels, precision, ...files };
+    const report = await runStep(`Importing ${label}`, options, () => runWorker(request, label, options.signal));
+    if (typeof source === "string") await checkUnchanged(source, digest);
+    const dataFiles = await digestData(report.dataFiles.map(([name]) => name));
+    for (const [name, changedAt] of report.dataFiles) {
+      if (statSync(pathOf(name), { bigint: true }).ctimeNs === changedAt) continue;
+      throw new RtError("ABORTED", `${pathOf(name)} changed while it was being compiled; try again`);
+    }
+    return { dataFiles, warnings: report.warnings };
   }
 
   // Only an import tells which data files a model has. Models that differ in those alone get a key that holds them.
   const first = await obtainEntry({ inputs, build }, options);
   let matches = false;
   try {
-    const dataFiles = await digestData(path, Object.keys(first.details.dataFiles));
+    const dataFiles = await digestData(first.details.dataFiles.map(([name]) => name));
     matches = JSON.stringify(dataFiles) === JSON.stringify(first.details.dataFiles);
     return matches ? first : await obtainEntry({ inputs: [inputs, dataFiles], build }, options);
   } finally {

@@ -1,7 +1,7 @@
 // The flags of every command that compiles a source, and the options of compile() that they stand for.
 import { RtError } from "@rt/base";
 import { invalidArgument } from "@rt/base/internal";
-import type { CompileOptions, Preset, Target, Targets } from "@rt/compiler-bridge";
+import type { CompileOptions, Precision, Preset, Target, Targets } from "@rt/compiler-bridge";
 import type { FlagValues } from "./spec.ts";
 
 export const COMPILE_FLAGS = {
@@ -17,6 +17,17 @@ Repeat it for several devices, and name each as in --target=first=cpu. The defau
     help: "fast tries flags that make CPU kernels faster, and falls back where the compiler fails with them.",
   },
   dimension: { type: "strings", help: "Fixes a dynamic dimension of an ONNX model, as in --dimension=batch_size=1." },
+  kernels: {
+    type: "boolean",
+    default: true,
+    help: "false leaves all of an ONNX model to the compiler's own kernels, which gives a module that IREE runs too.",
+  },
+  precision: {
+    type: "string",
+    default: "f32",
+    choices: ["f32", "tf32", "bf16", "f16"],
+    help: "Lets the matrix products of an ONNX model round their operands to this type.",
+  },
   cache: { type: "boolean", default: true, help: "false compiles afresh, whatever the cache holds." },
   compiler_flag: {
     type: "strings",
@@ -51,6 +62,8 @@ export function toCompileOptions(flags: CompileFlags): CompileOptions {
     target: parseTargets(flags.target),
     preset: flags.preset as Preset,
     dimensions: Object.fromEntries(sizes.map(([name, size]) => [name, Number(size)])),
+    kernels: flags.kernels,
+    precision: flags.precision as Precision,
     cache: flags.cache,
     flags: flags.compiler_flag,
   };

@@ -1,0 +1,36 @@
+// Imports one model. That takes seconds and much memory, so it has a thread of its own, which an abort can end.
+import { statSync } from "node:fs";
+import { dirname, join } from "node:path";
+import { parentPort, workerData } from "node:worker_threads";
+import type { StatusCode } from "@rt/base";
+import { toRtError } from "@rt/base/internal";
+import { type ProgramOptions, writeProgram } from "@rt/graph/internal";
+import { importModel, type ImportOptions } from "@rt/onnx/internal";
+
+export interface ImportRequest extends ImportOptions, ProgramOptions {
+  readonly source: string | Uint8Array;
+}
+
+export interface ImportReport {
+  /** Each file of external data, with its change time before any of its weights was read. */
+  readonly dataFiles: readonly (readonly [name: string, changedAt: bigint])[];
+  readonly warnings: readonly string[];
+}
+
+export type ImportOutcome = ImportReport | { readonly code: StatusCode; readonly message: string };
+
+function run(request: ImportRequest): ImportOutcome {
+  try {
+    const { graph, dataFiles, warnings } = importModel(request.source, request);
+    const changedAt = (name: string): bigint =>
+      statSync(join(dirname(request.source as string), name), { bigint: true }).ctimeNs;
+    const report = { dataFiles: dataFiles.map((name) => [name, changedAt(name)] as const), warnings };
+    writeProgram(graph, request);
+    return report;
+  } catch (error) {
+    const { code, message } = toRtError(error);
+    return code === "UNKNOWN" ? { code: "INTERNAL", message: (error as Error).stack ?? message } : { code, message };
+  }
+}
+
+parentPort?.postMessage(run(workerData as ImportRequest));
