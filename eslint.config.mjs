@@ -3,7 +3,7 @@ import globals from "globals";
 import typescript from "typescript-eslint";
 
 export default [
-  { ignores: ["**/dist/", "**/build/", "**/build-*/", "**/generated/", "**/.cache/", "**/.carry/"] },
+  { ignores: ["**/dist/", "packages/*/build/", "**/build-*/", "**/generated/", "**/.cache/", "**/.carry/"] },
   js.configs.recommended,
   ...typescript.configs.recommended,
   {
