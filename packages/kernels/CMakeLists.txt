@@ -6,6 +6,9 @@ include_directories(include native)
 # Frames of megabytes are mostly unused. Probing them would cost each workgroup microseconds, and commit their pages.
 add_compile_options(-ffp-contract=fast -fno-math-errno -fno-exceptions -fno-rtti -fno-stack-clash-protection)
 
+# This keeps the steps of several vectors interleaved, as the source has them.
+add_compile_options($<$<CXX_COMPILER_ID:GNU>:-fno-tree-ter>)
+
 add_library(kernels STATIC native/instruction_sets.cc)
 
 # Compiles SOURCES with FLAGS, in the namespace rt::kernels::NAMESPACE.
@@ -17,7 +20,8 @@ function(add_instruction_set name)
   target_link_libraries(kernels PRIVATE ${name})
 endfunction()
 
-set(ALL attention attention_few attention_many conv conv_transpose depthwise ending linear matmul pool product rows symbols tile)
+set(ALL attention attention_few attention_many conv conv_transpose depthwise ending linear matmul pool product rows symbols tile
+  winograd)
 add_instruction_set(portable NAMESPACE portable FLAGS -DRT_PORTABLE SOURCES ${ALL})
 if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
   set(AVX2 -mavx2 -mfma -mf16c)

@@ -32,7 +32,7 @@ void ReadInput(void* to, size_t bytes);
 // Reads the contents of each tensor, runs the job, and writes a word that is 1 for success, and then the result.
 void Check(const Job& job);
 
-// Runs the job on made-up contents, and prints its seconds and the processor's FLOP/s on as many threads.
+// Runs the job on made-up contents, and prints its best seconds, and the processor's best FLOP/s on as many threads.
 void Time(const Job& job, const InstructionSet& set, double seconds, double cold_bytes);
 
 }  // namespace rt::kernels

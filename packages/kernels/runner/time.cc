@@ -88,11 +88,6 @@ char* MakeUp(uint64_t bytes) {
   return reinterpret_cast<char*>(words);
 }
 
-double Median(std::vector<double> values) {
-  std::sort(values.begin(), values.end());
-  return values[values.size() / 2];
-}
-
 }  // namespace
 
 void Time(const Job& job, const InstructionSet& set, double seconds, double cold_bytes) {
@@ -118,8 +113,8 @@ void Time(const Job& job, const InstructionSet& set, double seconds, double cold
 
   const double flop = SpinOn(set.name) * threads;
   std::vector<double> peaks;
-  while (peaks.size() < 51) peaks.push_back(flop / team.Run([&](uint64_t) { SpinOn(set.name); }));
-  printf("%g %g\n", Median(times), Median(peaks));
+  while (peaks.size() < 300) peaks.push_back(flop / team.Run([&](uint64_t) { SpinOn(set.name); }));
+  printf("%g %g\n", std::ranges::min(times), std::ranges::max(peaks));
   fflush(stdout);
   for (char* buffer : buffers) free(buffer);
 }

@@ -9,6 +9,7 @@ namespace {
 
 // The scores of a block stay in L1.
 constexpr Index kKeyBlock = 72;
+static_assert(kKeyBlock % kSeveral == 0);
 
 class QueryBlock {
  public:
@@ -93,28 +94,46 @@ class QueryBlock {
   void Weigh(Range keys, Index column) {
     float* const scores = At(scores_, kKeyBlock, column);
     const Index count = keys.size();
-    if (p_.has_mask && shares_mask_) {
-      const Index stride = p_.mask_column_stride;
-      const float* mask = queries_[0].mask + keys.first * stride;
-      for (Index k = 0; k < count; k++) Store(scores + k * kPanel, Load(scores + k * kPanel) + mask[k * stride]);
-    }
-    const Ints ends = Ints(Load(ends_ + column)) - int32_t(keys.first);
-    for (Index k = Max(least_end_ - keys.first, 0); k < count; k++) {
-      Store(scores + k * kPanel, ends > int32_t(k) ? Load(scores + k * kPanel) : Splat(-kInfinity));
-    }
-
+    // The rows that fill up the last step are no keys.
+    const Index padded = RoundUp(count, kSeveral);
+    const auto at = [&](Index k) RT_LAMBDA { return scores + k * kPanel; };
     const Vec before = Load(largest_ + column);
-    Vec even = before, odd = before;
-    for (Index k = 0; k < count; k += 2) {
-      even = Max(even, Load(scores + k * kPanel));
-      odd = Max(odd, Load(scores + Min(k + 1, count - 1) * kPanel));
+    auto tops = Several<kSeveral>::Of([&](int) RT_LAMBDA { return before; });
+    Index k = 0;
+    const Index stride = p_.mask_column_stride;
+    const float* mask = p_.has_mask && shares_mask_ ? queries_[0].mask + keys.first * stride : nullptr;
+    for (const Index seen_by_all = Min(count, least_end_ - keys.first); k + kSeveral <= seen_by_all; k += kSeveral) {
+      RT_UNROLL for (int i = 0; i < kSeveral; i++) {
+        Vec score = Load(at(k + i));
+        if (mask) Store(at(k + i), score += mask[(k + i) * stride]);
+        tops.at[i] = Max(tops.at[i], score);
+      }
     }
-    const Vec largest = Max(even, odd), shift = ShiftFor(largest), rescale = ExpOfNegative(before - shift);
+    Vec largest = before;
+    const Ints ends = Ints(Load(ends_ + column)) - int32_t(keys.first);
+    for (; k < padded; k++) {
+      Vec score = Splat(-kInfinity);
+      if (k < count) score = ends > int32_t(k) ? Load(at(k)) + (mask ? mask[k * stride] : 0) : score;
+      Store(at(k), score);
+      largest = Max(largest, score);
+    }
+    RT_UNROLL for (const Vec top : tops.at) largest = Max(largest, top);
+
+    // The values of this block and the keys of the next arrive meanwhile, a line of each row for each panel.
+    const Index k_stride = p_.k_view.row_stride, v_stride = p_.v_view.row_stride, line = column - column % kPanel;
+    const float* next_keys = head_.k + keys.end * k_stride + Min(line, p_.head_size - 1);
+    const float* values = head_.v + keys.first * v_stride + Min(line, p_.value_size - 1);
+    const Vec shift = ShiftFor(largest), rescale = ExpOfNegative(before - shift);
     Vec total = {};
-    for (Index k = 0; k < count; k++) {
-      const Vec weight = ExpOfNegative(Load(scores + k * kPanel) - shift);
-      Store(scores + k * kPanel, weight);
-      total += weight;
+    for (k = 0; k < padded; k += kSeveral) {
+      const auto weights =
+          ExpOfNegative(Several<kSeveral>::Of([&](int i) RT_LAMBDA { return Load(at(k + i)) - shift; }));
+      RT_UNROLL for (int i = 0; i < kSeveral; i++) {
+        PrefetchToL2(next_keys + (k + i) * k_stride);
+        PrefetchToL2(values + (k + i) * v_stride);
+        Store(at(k + i), weights.at[i]);
+        total += weights.at[i];
+      }
     }
     Store(largest_ + column, largest);
     Store(totals_ + column, Load(totals_ + column) * rescale + total);

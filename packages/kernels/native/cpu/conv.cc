@@ -2,11 +2,15 @@
 #include "cpu/kernels.h"
 #include "cpu/product.h"
 #include "cpu/window.h"
+#include "cpu/winograd.h"
 
 namespace rt::kernels::RT_SET {
 namespace {
 
-bool RunConv(const ConvParameters& p, const Window& window, Share share, Product& product) {
+// Not inlined, so that the frames of the forms do not add up.
+template <typename Form>
+[[gnu::noinline]] void RunAsProduct(const ConvParameters& p, const Window& window, const Ending& ending, Share share) {
+  Form product(p.x.data(), window);
   product.batches = p.groups;
   product.rows = window.out_pixels();
   product.columns = product.y_batch_stride = product.bias_batch_stride = p.out_channels / p.groups;
@@ -14,15 +18,14 @@ bool RunConv(const ConvParameters& p, const Window& window, Share share, Product
   product.y = p.y.data();
   product.y_row_stride = p.out_channels;
   product.weights = p.weights.data();
-  if (!ReadEnding(p, &product.ending)) return false;
+  product.ending = ending;
   product.Run(share);
-  return true;
 }
 
 // The pixels are the rows already.
 class PointwiseConv final : public Product {
  public:
-  PointwiseConv(const float* x, Index channels) : x_(x), channels_(channels) {}
+  PointwiseConv(const float* x, const Window& window) : x_(x), channels_(window.channels) {}
 
  private:
   Rows RowsOf(Index group, Range wanted, Range depths) override {
@@ -41,41 +44,68 @@ class GatheringConv final : public StagedProduct {
  private:
   void Stage(Index group, Range pixels, Range depths, float* to, Index stride) override {
     if (depths.size() == 0) return;
-    const Axis down = window_.down, across = window_.across;
-    const Index inputs = window_.channels / batches, line = across.taps * inputs;
-    const bool are_taps_adjacent = batches == 1 && across.dilation == 1;
-    const Range lines = {depths.first / line, CeilDiv(depths.end, line)};
-    Index column = pixels.first % across.out_size, row = pixels.first / across.out_size % down.out_size;
-    Index image = pixels.first / across.out_size / down.out_size;
-    for (Index pixel = pixels.first; pixel < pixels.end; pixel++, to += stride) {
-      // Each fills the row up to `end`. They write whole vectors, which the next one mends.
-      Index k = depths.first;
-      const auto pad = [&](Index end) RT_LAMBDA {
-        end = Min(end, depths.end);
-        for (Index i = k; i < end; i += kLanes) Store(to + i - depths.first, Vec{});
-        k = Max(k, end);
-      };
-      const auto copy = [&](Index first, Index end, const float* from) RT_LAMBDA {
-        pad(first);
-        end = Min(end, depths.end);
-        ForVectors(end - k, [&](Index i, Index count) RT_LAMBDA {
-          Store(to + k - depths.first + i, LoadFirst(from + k - first + i, count));
-        });
-        k = Max(k, end);
-      };
-      const Range rows_inside = down.TapsInside(row), taps = across.TapsInside(column);
-      const Index run = are_taps_adjacent ? taps.size() : 1;
-      for (Index i = Max(rows_inside.first, lines.first); i < Min(rows_inside.end, lines.end); i++) {
-        for (Index j = taps.first; j < taps.end; j += run) {
-          const float* from = x_ + window_.Offset(image, down.Place(row, i), across.Place(column, j)) + group * inputs;
-          copy(i * line + j * inputs, i * line + (j + run) * inputs, from);
+    const Axis &down = window_.down, &across = window_.across;
+    const bool is_plain = batches == 1 && across.dilation == 1 && depths.size() == depth;
+    const Range inner = is_plain ? across.OutputsInside() : Range{};
+    for (Index pixel = pixels.first; pixel < pixels.end;) {
+      const Index line = pixel / across.out_size, image = line / down.out_size, row = line % down.out_size;
+      const Index first = pixel % across.out_size, end = Min(across.out_size, first + pixels.end - pixel);
+      const bool is_inner_row = down.TapsInside(row).size() == down.taps;
+      for (Index column = first, count; column < end; column += count, to += count * stride) {
+        if (is_inner_row && column >= inner.first && column < inner.end) {
+          count = Min(inner.end, end) - column;
+          GatherInner(x_ + window_.Offset(image, down.Place(row, 0), across.Place(column, 0)), count, to, stride);
+        } else {
+          count = 1;
+          GatherAny(group, image, row, column, depths, to);
         }
       }
-      pad(depths.end);
-      if (++column < across.out_size) continue;
-      column = 0;
-      if (++row == down.out_size) row = 0, image++;
+      pixel += end - first;
     }
+  }
+
+  // For neighbours whose windows have no padding, and rows of taps that are each one run of the input.
+  void GatherInner(const float* from, Index pixels, float* to, Index stride) const {
+    const Index run = window_.across.taps * window_.channels, step = window_.across.stride * window_.channels;
+    const Index line = window_.down.dilation * window_.across.size * window_.channels;
+    for (Index i = 0; i < window_.down.taps; i++, from += line, to += run) {
+      if (run > 2 * kPanel) {
+        for (Index pixel = 0; pixel < pixels; pixel++) Copy(from + pixel * step, run, to + pixel * stride);
+        continue;
+      }
+      ForVectors(run, [&](Index k, Index count) RT_LAMBDA {
+        for (Index pixel = 0; pixel < pixels; pixel++)
+          Store(to + pixel * stride + k, LoadFirst(from + pixel * step + k, count));
+      });
+    }
+  }
+
+  void GatherAny(Index group, Index image, Index row, Index column, Range depths, float* to) const {
+    const Axis &down = window_.down, &across = window_.across;
+    const Index inputs = window_.channels / batches;
+    const Range rows_inside = down.TapsInside(row), taps = across.TapsInside(column);
+    const Index run = batches == 1 && across.dilation == 1 ? taps.size() : 1;
+    Index done = depths.first;
+    const auto pad_to = [&](Index end) RT_LAMBDA {
+      for (; done < end; done += kLanes) Store(to + done - depths.first, Vec{});
+    };
+    for (Index i = rows_inside.first; i < rows_inside.end; i++) {
+      for (Index j = taps.first; j < taps.end; j += run) {
+        const Index k = (i * across.taps + j) * inputs;
+        const Range part = {Max(k, depths.first), Min(k + run * inputs, depths.end)};
+        if (part.size() <= 0) continue;
+        const float* from = x_ + window_.Offset(image, down.Place(row, i), across.Place(column, j)) + group * inputs;
+        pad_to(part.first);
+        Copy(from + part.first - k, part.size(), to + part.first - depths.first);
+        done = part.end;
+      }
+    }
+    pad_to(depths.end);
+  }
+
+  // Writes whole vectors. What lies beyond `length` is written again by the next copy.
+  RT_INLINE static void Copy(const float* from, Index length, float* to) {
+    ForVectors(length, [&](Index k, Index count) RT_LAMBDA { Store(to + k, LoadFirst(from + k, count)); });
   }
 
   const float* const x_;
@@ -86,13 +116,16 @@ class GatheringConv final : public StagedProduct {
 
 bool Conv(const ConvParameters& p, Share share) {
   const Window window(p.window);
-  if (!window.is_valid() || !HasValidGroups(p)) return false;
+  Ending ending;
+  if (!window.is_valid() || !HasValidGroups(p) || !ReadEnding(p, &ending)) return false;
   if (window.down.is_pointwise() && window.across.is_pointwise()) {
-    PointwiseConv conv(p.x.data(), window.channels);
-    return RunConv(p, window, share, conv);
+    RunAsProduct<PointwiseConv>(p, window, ending, share);
+  } else if (SuitsWinograd(p, window)) {
+    RunWinograd(p, window, ending, share);
+  } else {
+    RunAsProduct<GatheringConv>(p, window, ending, share);
   }
-  GatheringConv conv(p.x.data(), window);
-  return RunConv(p, window, share, conv);
+  return true;
 }
 
 }  // namespace rt::kernels::RT_SET

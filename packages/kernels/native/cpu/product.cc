@@ -78,10 +78,10 @@ void Product::RunBlock(const Plan& plan, Index batch, Range row_tiles, Range pan
   // With a tile or two, each streams its own weights.
   const bool prefetches = weights && row_tiles.size() >= 3;
   const Index tiles_per_panel = Max(row_tiles.size() / panels.size(), 1);
-  const Index chunk = plan.chunk;
+
   Index k = 0;
   do {
-    const Range depths = {k, Min(k + chunk, depth)};
+    const Range depths = {k, Min(k + plan.chunk, depth)};
     const Rows a = RowsOf(batch, block_rows, depths);
     const Panels b = PanelsOf(batch, panels, depths, block_rows.size());
     const bool is_last = depths.end == depth;
@@ -98,20 +98,26 @@ void Product::RunBlock(const Plan& plan, Index batch, Range row_tiles, Range pan
         .columns = Min(panels.end * kPanel, columns) - column,
         .accumulates = k > 0,
     };
+    // The tiles share out the weights that come next, a panel to each run of them, so that those arrive at an even
+    // pace.
     const Index step = CeilDiv(tiles->row_bytes, tiles_per_panel);
-    Index upcoming_panel = 0, upcoming_part = 0;
-    for (Index t = row_tiles.first; t < row_tiles.end; t++) {
+    Index upcoming_panel = 0, in_run = 0;
+    for (Index t = row_tiles.first, count; t < row_tiles.end; t += count) {
       const Index row = plan.row_tiles.FirstRow(t), offset = batch * y_batch_stride + row * y_row_stride + column;
       tile.a = a.data + (row - block_rows.first) * a.row_stride;
       tile.c = y + offset;
       if (is_last) tile.ending = ending.At(offset, batch * bias_batch_stride + column);
-      // The tiles share out the weights that come next, so that those arrive at an even pace.
-      const bool has_part = upcoming && upcoming_panel < panels.size();
-      tile.upcoming =
-          has_part ? upcoming + upcoming_panel * panel_bytes() + upcoming_part * step * tile.depth : nullptr;
-      tile.upcoming_step = has_part ? step : 0;
-      if (++upcoming_part == tiles_per_panel) upcoming_part = 0, upcoming_panel++;
-      b.tiles->multiply(tile, plan.row_tiles.Height(t));
+      count = Min(row_tiles.end, plan.row_tiles.EndOfLike(t)) - t;
+      tile.upcoming = b.data;
+      tile.upcoming_step = 0;
+      if (upcoming && upcoming_panel < panels.size()) {
+        count = Min(count, tiles_per_panel - in_run);
+        tile.upcoming = upcoming + upcoming_panel * panel_bytes() + in_run * step * tile.depth;
+        tile.upcoming_step = step;
+        in_run += count;
+        if (in_run == tiles_per_panel) in_run = 0, upcoming_panel++;
+      }
+      b.tiles->multiply(tile, plan.row_tiles.Height(t), count);
     }
     k = depths.end;
   } while (k < depth);

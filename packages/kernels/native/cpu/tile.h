@@ -43,88 +43,124 @@ struct Tiles {
   Index row_bytes;
   Index most_rows;
   Index (*most_panels)(Index rows);
-  void (*multiply)(const Tile& tile, Index rows);
+  // Does `count` tiles of so many rows, each below the last.
+  void (*multiply)(const Tile& tile, Index rows, Index count);
 };
 
 extern const Tiles kF32Tiles;
 
-// Takes any number of rows and columns, with b in f32 and no ending.
-void MultiplyBlock(Tile tile, Index rows);
+// Takes any number of rows and columns, with b in f32 and no ending. Without `upcoming`, it prefetches nothing.
+void MultiplyBlock(const Tile& block, Index rows);
 
-// Ends a tile whose sums are in memory.
-void FinishTile(const Tile& tile, float* sums, Index sums_stride, Index rows);
+// Ends the rows from `first_row` on, whose sums are in memory.
+void FinishTile(const Tile& tile, Index first_row, Index rows, float* sums, Index sums_stride);
 
 // A format of b has `kRowBytes`, `Load(panel, k, vector)` and `MultiplyAdd(sum, a, b)`.
 struct WidensToF32 {
   RT_INLINE static Vec MultiplyAdd(Vec sum, Vec a, Vec b) { return a * b + sum; }
 };
 
-template <typename Format, int kRows, int kPanels>
-void MultiplyTile(const Tile& tile) {
-  constexpr int kVectors = kPanels * kPanelVectors;
-  // Rows that come from memory need far more time to arrive than a short tile takes for a step.
-  constexpr Index kAheadBytes = kRows <= 3 ? 1024 : 512;
-  const Index c_row_stride = tile.c_row_stride, c_panel_stride = tile.c_panel_stride;
-  const auto offset = [&](int i, int j) RT_LAMBDA {
-    return i * c_row_stride + j / kPanelVectors * c_panel_stride + j % kPanelVectors * kLanes;
-  };
 #define RT_FOR_SUMS RT_UNROLL for (int i = 0; i < kRows; i++) RT_UNROLL for (int j = 0; j < kVectors; j++)
 
-  Vec sums[kRows][kVectors];
+template <typename Format, bool kPrefetches, int kRows, int kVectors>
+RT_INLINE void SumTile(const Tile& tile, Index index, Vec (&sums)[kRows][kVectors]) {
+  // Rows that come from memory need far more time to arrive than a low tile takes for a step.
+  constexpr Index kAheadBytes = kRows <= 3 ? 1024 : 512;
+  const Index a_row_stride = tile.a_row_stride, a_depth_stride = tile.a_depth_stride;
+  const Index panel_bytes = tile.b_panel_bytes, depth = tile.depth, upcoming_step = tile.upcoming_step;
+  const float* a = tile.a + index * kRows * a_row_stride;
+  const auto* b = static_cast<const char*>(tile.b);
+  const void* upcoming = tile.upcoming;
   RT_FOR_SUMS sums[i][j] = Vec{};
-  {
-    const float* a = tile.a;
-    const auto* b = static_cast<const char*>(tile.b);
-    const Index a_row_stride = tile.a_row_stride, a_depth_stride = tile.a_depth_stride;
-    const Index panel_bytes = tile.b_panel_bytes, depth = tile.depth, upcoming_step = tile.upcoming_step;
-    const void* upcoming = tile.upcoming ? tile.upcoming : b;
-    for (Index k = 0; k < depth; k++) {
-      Vec row[kVectors];
-      RT_UNROLL for (int j = 0; j < kVectors; j++) {
-        const char* panel = b + j / kPanelVectors * panel_bytes;
-        row[j] = Format::Load(panel, k, j % kPanelVectors);
-        if (j % kPanelVectors == 0) PrefetchToL1(panel, k * Format::kRowBytes + kAheadBytes);
-      }
-      PrefetchToL2(upcoming, k * upcoming_step);
-      RT_UNROLL for (int i = 0; i < kRows; i++) {
-        const Vec factor = Splat(a[i * a_row_stride + k * a_depth_stride]);
-        RT_UNROLL for (int j = 0; j < kVectors; j++) sums[i][j] = Format::MultiplyAdd(sums[i][j], factor, row[j]);
-      }
+  for (Index k = 0; k < depth; k++) {
+    Vec row[kVectors];
+    RT_UNROLL for (int j = 0; j < kVectors; j++) {
+      const char* panel = b + j / kPanelVectors * panel_bytes;
+      row[j] = Format::Load(panel, k, j % kPanelVectors);
+      if (kPrefetches && j % kPanelVectors == 0) PrefetchToL1(panel, k * Format::kRowBytes + kAheadBytes);
+    }
+    if (kPrefetches) PrefetchToL2(upcoming, (index * depth + k) * upcoming_step);
+    RT_UNROLL for (int i = 0; i < kRows; i++) {
+      const Vec factor = Splat(a[i * a_row_stride + k * a_depth_stride]);
+      RT_UNROLL for (int j = 0; j < kVectors; j++) sums[i][j] = Format::MultiplyAdd(sums[i][j], factor, row[j]);
     }
   }
+}
 
+// Makes the optimizer read the tile's fields again, rather than hold them in registers that the inner loop needs.
+RT_INLINE const Tile& Reread(const Tile* tile) {
+  asm volatile("" : "+r"(tile));
+  return *tile;
+}
+
+template <int kRows, int kVectors>
+RT_INLINE void EndTile(const Tile& tile, Index index, Vec (&sums)[kRows][kVectors]) {
   const Ending& ending = tile.ending;
-  if (tile.columns < kPanels * kPanel || ending.activation > Activation::kClamp || ending.is_residual_last) {
+  if (tile.columns < kVectors * kLanes || ending.activation > Activation::kClamp || ending.is_residual_last) {
     alignas(64) float stored[kRows][kVectors * kLanes];
     RT_FOR_SUMS Store(&stored[i][j * kLanes], sums[i][j]);
-    return FinishTile(tile, stored[0], kVectors * kLanes, kRows);
+    return FinishTile(tile, index * kRows, kRows, stored[0], kVectors * kLanes);
   }
-  float* const c = tile.c;
-  if (tile.accumulates) RT_FOR_SUMS sums[i][j] += Load(c + offset(i, j));
+  const Index row_stride = tile.c_row_stride, panel_stride = tile.c_panel_stride, first = index * kRows * row_stride;
+  const auto for_each = [&](auto* at, auto use) RT_LAMBDA {
+    RT_UNROLL for (int i = 0; i < kRows; i++, at += row_stride) {
+      // Or every address is worked out first, and spilled.
+      asm volatile("" : "+r"(at));
+      RT_UNROLL for (int j = 0; j < kVectors; j++)
+          use(sums[i][j], at + j / kPanelVectors * panel_stride + j % kPanelVectors * kLanes);
+    }
+  };
+  const auto add = [](Vec& sum, const float* at) RT_LAMBDA { sum += Load(at); };
+  if (tile.accumulates) for_each(tile.c + first, add);
   if (const float* bias = ending.bias) RT_FOR_SUMS sums[i][j] += Load(bias + j * kLanes);
-  if (const float* residual = ending.residual) RT_FOR_SUMS sums[i][j] += Load(residual + offset(i, j));
+  if (ending.residual) for_each(ending.residual + first, add);
   if (ending.activation == Activation::kClamp) {
     RT_FOR_SUMS sums[i][j] = Min(Splat(ending.beta), Max(Splat(ending.alpha), sums[i][j]));
   }
-  RT_FOR_SUMS Store(c + offset(i, j), sums[i][j]);
+  for_each(tile.c + first, [](Vec sum, float* at) RT_LAMBDA { Store(at, sum); });
+}
+
 #undef RT_FOR_SUMS
-}
 
-template <typename Format>
-void MultiplyAnyTile(const Tile& tile, Index rows) {
-  struct Table {
-    void (*forms[kTileRows * kMostPanels])(const Tile&);
-  };
-  static constexpr Table kTable = []<int... kForm>(std::integer_sequence<int, kForm...>) {
-    return Table{{MultiplyTile<Format, kForm / kMostPanels + 1,
-                               Min(kForm % kMostPanels + 1, TilePanels(kForm / kMostPanels + 1))>...}};
+// Asks for the lines that the end of a tile touches, which then arrive while it sums.
+template <int kRows, int kPanels>
+RT_INLINE void PrefetchResult(const float* c, Index row_stride) {
+  RT_UNROLL for (int i = 0; i < kRows; i++, c += row_stride) {
+    RT_UNROLL for (int j = 0; j < kPanels; j++) PrefetchToL1(c + j * kPanel);
   }
-  (std::make_integer_sequence<int, kTileRows * kMostPanels>{});
-  kTable.forms[(rows - 1) * kMostPanels + (tile.columns - 1) / kPanel](tile);
+}
+
+template <typename Format, bool kPrefetches, int kRows, int kPanels>
+void MultiplyTiles(const Tile& first, Index count) {
+  for (Index index = 0; index < count; index++) {
+    const Tile& tile = Reread(&first);
+    if (kPrefetches) {
+      const Index offset = index * kRows * tile.c_row_stride;
+      PrefetchResult<kRows, kPanels>(tile.c + offset, tile.c_row_stride);
+      if (tile.ending.residual) PrefetchResult<kRows, kPanels>(tile.ending.residual + offset, tile.c_row_stride);
+    }
+    Vec sums[kRows][kPanels * kPanelVectors];
+    SumTile<Format, kPrefetches>(tile, index, sums);
+    EndTile(Reread(&first), index, sums);
+  }
+}
+
+template <typename Format, bool kPrefetches, int... kForm>
+RT_INLINE auto ChooseTile(Index rows, Index panels, std::integer_sequence<int, kForm...>) {
+  static constexpr void (*kForms[])(
+      const Tile&, Index) = {MultiplyTiles<Format, kPrefetches, kForm / kMostPanels + 1,
+                                           Min(kForm % kMostPanels + 1, TilePanels(kForm / kMostPanels + 1))>...};
+  return kForms[(rows - 1) * kMostPanels + panels - 1];
+}
+
+template <typename Format, bool kPrefetches = true>
+void MultiplyAnyTiles(const Tile& tile, Index rows, Index count) {
+  constexpr auto kAllForms = std::make_integer_sequence<int, kTileRows * kMostPanels>{};
+  ChooseTile<Format, kPrefetches>(rows, CeilDiv(tile.columns, kPanel), kAllForms)(tile, count);
 }
 
 template <typename Format>
-inline constexpr Tiles kTilesOf = {Format::kRowBytes, kTileRows, TilePanels, MultiplyAnyTile<Format>};
+inline constexpr Tiles kTilesOf = {Format::kRowBytes, kTileRows, TilePanels, MultiplyAnyTiles<Format>};
 
 // Cuts rows into the fewest tiles, of nearly equal height: a low one would waste the loads of b.
 class RowTiles {
@@ -136,6 +172,8 @@ class RowTiles {
   Index count() const { return count_; }
   Index FirstRow(Index tile) const { return tile * height_ + Min(tile, taller_); }
   Index Height(Index tile) const { return height_ + (tile < taller_); }
+  // The end of the tiles that have the height of this one.
+  Index EndOfLike(Index tile) const { return tile < taller_ ? taller_ : count_; }
 
  private:
   Index count_, height_, taller_;

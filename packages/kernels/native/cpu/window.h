@@ -21,6 +21,12 @@ struct Axis {
   }
   Range TapsInside(Index out) const { return TapsBetween(out, 0, size); }
 
+  // The outputs that meet no padding.
+  Range OutputsInside() const {
+    const Index room = size - Place(0, taps - 1);
+    return {CeilDiv(Max(pad, 0), stride), Min(CeilDiv(Max(room, 0), stride), out_size)};
+  }
+
   bool is_valid() const { return size >= 0 && out_size >= 0 && taps >= 0 && stride > 0 && dilation > 0; }
   // Each output meets the input of the same number, and no other.
   bool is_pointwise() const { return taps == 1 && stride == 1 && pad == 0 && out_size == size; }

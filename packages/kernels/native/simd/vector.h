@@ -98,9 +98,12 @@ RT_INLINE void ForVectors(Index length, Step step) {
 }
 #define RT_LAMBDA __attribute__((always_inline))
 
+template <int... kNumbers>
+constexpr Ints MakeInts(std::integer_sequence<int, kNumbers...>) {
+  return Ints{kNumbers...};
+}
 // 0, 1, 2 and so on.
-inline constexpr Ints kLaneNumbers = []<int... kLane>(std::integer_sequence<int, kLane...>) { return Ints{kLane...}; }
-(std::make_integer_sequence<int, kLanes>{});
+inline constexpr Ints kLaneNumbers = MakeInts(std::make_integer_sequence<int, kLanes>{});
 
 // Replaces the lanes from `count` on.
 RT_INLINE Vec FillFrom(Vec v, Index count, float filler) {

@@ -123,7 +123,9 @@ export function squareConvCase(random) {
     inputs: random.int(32, inputs),
     outputs: random.int(32, outputs),
   };
-  return denseCase(random, randomAxes(random, most, { taps: 3, stride: 1, dilation: 1 }), counts, false);
+  const made = denseCase(random, randomAxes(random, most, { taps: 3, stride: 1, dilation: 1 }), counts, false);
+  // Its error does not follow the terms of one sum. This is 1e-5 of about the largest sum.
+  return { ...made, bound: made.bound.fill(1e-5 * 3 * Math.sqrt(counts.inputs)) };
 }
 
 /** A window so deep that the kernel cannot gather it at once. */
