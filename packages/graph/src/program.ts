@@ -1,9 +1,12 @@
 import { writeFileSync } from "node:fs";
 import { type NewParameter, writeParameters } from "@rt/formats";
 import { bytesOf } from "./dtype.ts";
+import { fuse } from "./fuse/fuse.ts";
+import type { Precision } from "./fuse/products.ts";
 import type { Graph } from "./graph.ts";
 import { writeModule } from "./mlir/module.ts";
 import type { Weight } from "./mlir/tensors.ts";
+import { keepChannelsLast } from "./passes/channels-last.ts";
 import { lower } from "./passes/lower.ts";
 import { rewrite } from "./passes/rewrite.ts";
 
@@ -16,7 +19,7 @@ export interface ProgramOptions {
   /** Whether to give the heavy steps to rt's CPU kernels. */
   readonly kernels: boolean;
   /** Of the products that run on those kernels. */
-  readonly precision?: "f32" | "bf16";
+  readonly precision?: Precision;
 }
 
 /** Holds the elements of one weight at a time. */
@@ -34,6 +37,8 @@ function asParameter({ load, ...description }: Weight): NewParameter {
 export function writeProgram(graph: Graph, options: ProgramOptions): void {
   // Later checks have told more about the sizes of earlier nodes.
   rewrite(graph);
+  keepChannelsLast(graph);
+  if (options.kernels) fuse(graph, options.precision ?? "f32");
   lower(graph);
   const { text, weights } = writeModule(graph, options.scope);
   if (weights.length > 0) writeParameters(options.weightsPath, weights.map(asParameter), { format: "irpa" });

@@ -32,6 +32,7 @@ export interface Pass {
   map(value: Value): Value;
   /** The nodes that use a value, once for each use, and `undefined` where it is the result of a block. */
   users(value: Value): readonly (Node | undefined)[];
+  isInBlock(node: Node): boolean;
   /** Says how to build a later value, which must lie in this block. Returns false where that is taken, or elsewhere. */
   claim(value: Value, build: () => Value): boolean;
 }
@@ -47,6 +48,7 @@ export function rewrite(graph: Graph, rule: Rule = () => undefined): void {
   const pass: Pass = {
     map: (value) => mapped.get(value) ?? value,
     users: ({ node }) => users.get(node) ?? [],
+    isInBlock: (node) => own.has(node),
     claim: ({ node }, build) => own.has(node) && !claims.has(node) && Boolean(claims.set(node, build)),
   };
 
