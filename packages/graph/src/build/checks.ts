@@ -17,7 +17,12 @@ export function failureOf(graph: Graph, code: StatusCode, problem: string): Fail
 }
 
 /** Throws where `condition` is always 0, and fails those calls in which it is. */
-export function check(graph: Graph, given: Size, problem: string | (() => string), code: StatusCode = "INVALID_ARGUMENT"): void {
+export function check(
+  graph: Graph,
+  given: Size,
+  problem: string | (() => string),
+  code: StatusCode = "INVALID_ARGUMENT",
+): void {
   const condition = graph.resolve(given);
   if (size.lowerBound(condition) > 0) return;
   const message = typeof problem === "string" ? problem : problem();

@@ -11,7 +11,8 @@ function checkAlike(first: readonly Value[], second: readonly Value[], what: str
   first.forEach(({ dtype, rank }, index) => {
     const other = second[index];
     if (dtype !== other.dtype) throw invalid(`${what} have ${dtype} and ${other.dtype} in value ${index}`);
-    if (rank !== other.rank) throw new RtError("UNIMPLEMENTED", `${what} have the ranks ${rank} and ${other.rank} in value ${index}`);
+    if (rank !== other.rank)
+      throw new RtError("UNIMPLEMENTED", `${what} have the ranks ${rank} and ${other.rank} in value ${index}`);
   });
 }
 
@@ -43,7 +44,9 @@ export function branch(graph: Graph, given: Size, onTrue: () => Value[], onFalse
   const types = first.results.map(({ dtype }, index) => {
     const [a, b] = [first, second].map((block) => graph.within(block, () => block.results[index].shape));
     const shape = a.map((each, axis) =>
-      size.same(each, b[axis]) && epochOf(each) < start ? each : fromAtom(graph.symbol(`dimension ${axis} of a branch's result`)),
+      size.same(each, b[axis]) && epochOf(each) < start
+        ? each
+        : fromAtom(graph.symbol(`dimension ${axis} of a branch's result`)),
     );
     return { dtype, shape };
   });
@@ -66,7 +69,9 @@ export function loop(
   const changes = initial.map(({ rank }) => Array<boolean>(rank).fill(false));
   const typeOf = ({ dtype, shape }: Value, index: number): Pick<Value, "dtype" | "shape"> => ({
     dtype,
-    shape: shape.map((each, axis) => (changes[index][axis] ? fromAtom(graph.symbol(`dimension ${axis} of a loop's value`)) : each)),
+    shape: shape.map((each, axis) =>
+      changes[index][axis] ? fromAtom(graph.symbol(`dimension ${axis} of a loop's value`)) : each,
+    ),
   });
   // Sizes are taken to stay as they are, until a try shows that they do not.
   for (;;) {

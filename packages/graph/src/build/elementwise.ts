@@ -15,9 +15,15 @@ const COMPARISONS: readonly ScalarFunction[] = ["equal", "less", "lessOrEqual"];
 
 /** Broadcasts the values to each other. Axes whose size is the number 1 stay so, as operations repeat those themselves. */
 export function align(values: readonly Value[]): { operands: Value[]; shape: Value["shape"] } {
-  const shape = checkBroadcastShapes(values[0].graph, values.map((value) => value.shape));
+  const shape = checkBroadcastShapes(
+    values[0].graph,
+    values.map((value) => value.shape),
+  );
   const operands = values.map((value) =>
-    repeatTo(value, value.shape.map((own, axis) => (own === 1 ? 1 : shape[shape.length - value.rank + axis]))),
+    repeatTo(
+      value,
+      value.shape.map((own, axis) => (own === 1 ? 1 : shape[shape.length - value.rank + axis])),
+    ),
   );
   return { operands, shape };
 }
@@ -34,7 +40,10 @@ function apply(fn: ScalarFunction, given: readonly Operand[], condition?: Value)
 }
 
 type Binary = (a: Operand, b: Operand) => Value;
-const binary = (fn: ScalarFunction): Binary => (a, b) => apply(fn, [a, b]);
+const binary =
+  (fn: ScalarFunction): Binary =>
+  (a, b) =>
+    apply(fn, [a, b]);
 
 export const add: Binary = binary("add");
 export const sub: Binary = binary("sub");
@@ -68,7 +77,8 @@ export const clamp = (x: Value, low: Operand, high: Operand): Value => min(max(x
 export function pow(base: Value, exponent: Operand): Value {
   const isPlain = !(exponent instanceof Value) || exponent.rank <= base.rank;
   const power = exponent instanceof Value ? scalarOf(exponent) : exponent;
-  if (isPlain && (power === 1 || power === 2 || power === 3)) return power === 1 ? base : mul(pow(base, power - 1), base);
+  if (isPlain && (power === 1 || power === 2 || power === 3))
+    return power === 1 ? base : mul(pow(base, power - 1), base);
   return apply("pow", [base, exponent]);
 }
 

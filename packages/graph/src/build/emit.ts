@@ -1,7 +1,7 @@
 // Adds operations to a graph, and simplifies each as it comes. Operands are not checked here.
 import { createHash } from "node:crypto";
 import { RtError } from "@rt/base";
-import { bytesOf, type DType, type Elements, elementsOf, type Scalar } from "../dtype.ts";
+import { bytesOf, type DType, type Elements, elementsOf, isFloat, type Scalar } from "../dtype.ts";
 import { hasStaticAttributes, isFoldable, isMove, move, numbersOf, scalarOf } from "../evaluate.ts";
 import { type Block, type Graph, Node, type TensorType, type Value } from "../graph.ts";
 import type { Operation, OperationOf } from "../operations.ts";
@@ -71,7 +71,12 @@ function computeOnHost(operation: Operation, operands: readonly Value[], type: T
   return computed.every((each) => each !== undefined) ? computed : undefined;
 }
 
-function foldOnHost(graph: Graph, operation: Operation, operands: readonly Value[], type: TensorType): Value | undefined {
+function foldOnHost(
+  graph: Graph,
+  operation: Operation,
+  operands: readonly Value[],
+  type: TensorType,
+): Value | undefined {
   if (!fitsOnHost(type) || !operands.some(({ node }) => node.operation.kind === "sizes")) return undefined;
   try {
     const elements = computeOnHost(operation, operands, type);
@@ -91,20 +96,28 @@ export function beforeBroadcast(value: Value): Value {
   return source.shape.every((each, axis) => each === 1 || size.same(each, shape[axis])) ? source : value;
 }
 
-function simplifyElementwise(operation: OperationOf<"elementwise">, operands: readonly Value[], type: TensorType): Value | undefined {
+function simplifyElementwise(
+  operation: OperationOf<"elementwise">,
+  operands: readonly Value[],
+  type: TensorType,
+): Value | undefined {
   const { fn } = operation;
   const [a, b] = operands;
   const kept = (value: Value): Value | undefined => (size.sameShape(value.shape, type.shape) ? value : undefined);
   if (fn === "cast" && a.dtype === type.dtype) return a;
   if ((fn === "mul" || fn === "div") && scalarOf(b) === 1 && kept(a)) return a;
+  if ((fn === "add" || fn === "sub") && !isFloat(a.dtype) && scalarOf(b) === 0 && kept(a)) return a;
   if (fn === "mul" && scalarOf(a) === 1 && kept(b)) return b;
-  if (fn === "select" && scalarOf(a) !== undefined && kept(operands[scalarOf(a) ? 1 : 2])) return operands[scalarOf(a) ? 1 : 2];
+  if (fn === "select" && scalarOf(a) !== undefined && kept(operands[scalarOf(a) ? 1 : 2]))
+    return operands[scalarOf(a) ? 1 : 2];
 
   // What is repeated is computed once, and repeated afterwards.
   const sources = operands.map(beforeBroadcast);
   if (sources.every((source, index) => source === operands[index])) return undefined;
   const shapes = sources.map((source) => source.shape);
-  const shape = type.shape.map((each, axis) => (shapes.some((own) => (own.at(axis - type.shape.length) ?? 1) !== 1) ? each : 1));
+  const shape = type.shape.map((each, axis) =>
+    shapes.some((own) => (own.at(axis - type.shape.length) ?? 1) !== 1) ? each : 1,
+  );
   return emit(a.graph, { kind: "broadcast" }, [emit(a.graph, operation, sources, { ...type, shape })], type);
 }
 
@@ -114,7 +127,9 @@ function simplify(graph: Graph, operation: Operation, operands: readonly Value[]
   const keepsShape = (): boolean => size.sameShape(operand.shape, type.shape);
   switch (operation.kind) {
     case "sizes":
-      return size.isStatic(operation.elements) ? constant(graph, type.dtype, type.shape as number[], operation.elements) : undefined;
+      return size.isStatic(operation.elements)
+        ? constant(graph, type.dtype, type.shape as number[], operation.elements)
+        : undefined;
     case "elementwise":
       return simplifyElementwise(operation, operands, type);
     case "reshape":
@@ -134,7 +149,9 @@ function simplify(graph: Graph, operation: Operation, operands: readonly Value[]
     case "slice": {
       if (keepsShape() && operation.steps.every((step) => step === 1)) return operand;
       if (inner.kind !== "slice") return undefined;
-      const starts = operation.starts.map((start, axis) => size.add(inner.starts[axis], size.mul(start, inner.steps[axis])));
+      const starts = operation.starts.map((start, axis) =>
+        size.add(inner.starts[axis], size.mul(start, inner.steps[axis])),
+      );
       const steps = operation.steps.map((step, axis) => size.mul(step, inner.steps[axis]));
       return emit(graph, { kind: "slice", starts, steps }, operand.node.operands, type);
     }
@@ -156,7 +173,8 @@ function simplify(graph: Graph, operation: Operation, operands: readonly Value[]
 function resolveAttributes(graph: Graph, operation: Operation): Operation {
   const resolve = (sizes: readonly Size[]): Size[] => sizes.map((each) => graph.resolve(each));
   if (operation.kind === "sizes") return { ...operation, elements: resolve(operation.elements) };
-  if (operation.kind === "slice") return { ...operation, starts: resolve(operation.starts), steps: resolve(operation.steps) };
+  if (operation.kind === "slice")
+    return { ...operation, starts: resolve(operation.starts), steps: resolve(operation.steps) };
   return operation.kind === "insert" ? { ...operation, starts: resolve(operation.starts) } : operation;
 }
 
@@ -172,7 +190,13 @@ function keyOfNode(operation: Operation, operands: readonly Value[], types: read
 }
 
 /** Adds a node as it is given, unless this block or one around it has the same. */
-export function emitNode(graph: Graph, operation: Operation, operands: readonly Value[], types: readonly TensorType[], isUnique: boolean = "blocks" in operation): Node {
+export function emitNode(
+  graph: Graph,
+  operation: Operation,
+  operands: readonly Value[],
+  types: readonly TensorType[],
+  isUnique: boolean = "blocks" in operation,
+): Node {
   const key = isUnique ? undefined : keyOfNode(operation, operands, types);
   for (let block: Block | undefined = graph.block; block && key; block = block.parent) {
     const known = block.known.get(key);

@@ -57,7 +57,11 @@ export function take(x: Value, along: number, indices: Value): Value {
   const known = hostElements(indices);
   if (known?.length === 1) return reshape(sliceAxis(x, axis, known[0], 1), shape);
   const aligned = reshape(indices, [...indices.shape, ...Array<Size>(x.rank - axis - 1).fill(1)]);
-  return gather(x, axesOf(x.rank).map((each) => (each < axis ? each : each === axis ? aligned : each + indices.rank - 1)), shape);
+  return gather(
+    x,
+    axesOf(x.rank).map((each) => (each < axis ? each : each === axis ? aligned : each + indices.rank - 1)),
+    shape,
+  );
 }
 
 /** Puts each row of `updates` [n, width] into `target` [rows, width], at i64 `indices` [n] that lie within it, in order. */

@@ -17,7 +17,8 @@ export function checkSameType(values: readonly Value[]): void {
 /** The sizes must be known not to be negative. */
 export function reshape(x: Value, shape: readonly Size[]): Value {
   const { graph, dtype } = x;
-  if (shape.length > MAX_RANK) throw invalid(`a tensor would have ${shape.length} dimensions, but the limit is ${MAX_RANK}`);
+  if (shape.length > MAX_RANK)
+    throw invalid(`a tensor would have ${shape.length} dimensions, but the limit is ${MAX_RANK}`);
   const [before, after] = [x.shape, shape.map((each) => graph.resolve(each))];
   if (!size.same(size.product(before), size.product(after))) {
     const problem = (): string => `the shape ${size.formatShape(before)} cannot become ${size.formatShape(after)}`;
@@ -44,7 +45,10 @@ export function unsqueeze(x: Value, axis: number): Value {
 export function squeeze(x: Value, axes: readonly number[]): Value {
   const dropped = axes.map((axis) => checkAxis(axis, x.rank));
   for (const axis of dropped) checkEqual(x.graph, x.shape[axis], 1, `dimension ${axis} and 1`);
-  return reshape(x, x.shape.filter((_, axis) => !dropped.includes(axis)));
+  return reshape(
+    x,
+    x.shape.filter((_, axis) => !dropped.includes(axis)),
+  );
 }
 
 /** Axis i of the result is axis `permutation[i]` of x. */
@@ -53,10 +57,14 @@ export function transpose(x: Value, permutation: readonly number[]): Value {
     throw invalid(`[${permutation.join(", ")}] is no order of the axes of a tensor of rank ${x.rank}`);
   }
   const { shape } = x;
-  return emit(x.graph, { kind: "transpose", permutation }, [x], { dtype: x.dtype, shape: permutation.map((axis) => shape[axis]) });
+  return emit(x.graph, { kind: "transpose", permutation }, [x], {
+    dtype: x.dtype,
+    shape: permutation.map((axis) => shape[axis]),
+  });
 }
 
-export const inverseOf = (permutation: readonly number[]): number[] => permutation.map((_, axis) => permutation.indexOf(axis));
+export const inverseOf = (permutation: readonly number[]): number[] =>
+  permutation.map((_, axis) => permutation.indexOf(axis));
 
 export function moveAxis(x: Value, from: number, to: number): Value {
   const [source, target] = [checkAxis(from, x.rank), checkAxis(to, x.rank)];
@@ -74,7 +82,8 @@ export function broadcastTo(x: Value, shape: readonly Size[]): Value {
   padded.shape.forEach((own, axis) => {
     const wanted = x.graph.resolve(shape[axis]);
     if (size.equal(own, 1) === 0) checkEqual(x.graph, own, wanted, `the sizes in dimension ${axis}`);
-    const problem = (): string => `dimension ${axis} must be 1 or ${size.describe(wanted)}, but is ${size.describe(own)}`;
+    const problem = (): string =>
+      `dimension ${axis} must be 1 or ${size.describe(wanted)}, but is ${size.describe(own)}`;
     check(x.graph, size.or(size.equal(own, 1), size.equal(own, wanted)), problem);
   });
   return repeatTo(padded, shape);
@@ -124,6 +133,14 @@ export function pad(x: Value, before: readonly Size[], after: readonly Size[], f
   const shape = x.shape.map((each, axis) => size.sum([before[axis], each, after[axis]]));
   const cut = (amount: Size): Size => size.max(size.sub(0, amount), 0);
   const kept = x.shape.map((each, axis) => size.max(size.sub(each, size.add(cut(before[axis]), cut(after[axis]))), 0));
-  const part = slice(x, before.map((amount, axis) => size.min(cut(amount), x.shape[axis])), kept);
-  return insert(repeatTo(filler, shape), part, before.map((amount, axis) => size.clamp(amount, 0, shape[axis])));
+  const part = slice(
+    x,
+    before.map((amount, axis) => size.min(cut(amount), x.shape[axis])),
+    kept,
+  );
+  return insert(
+    repeatTo(filler, shape),
+    part,
+    before.map((amount, axis) => size.clamp(amount, 0, shape[axis])),
+  );
 }

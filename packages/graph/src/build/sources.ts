@@ -39,16 +39,22 @@ export function sizesOf(value: Value, what: string): Size[] {
   const { graph, node, shape } = value;
   if (isFloat(value.dtype)) throw invalid(`${what} must hold integers, but holds ${value.dtype}`);
   if (!size.isStatic(shape) || countOf(shape) > MAX_SIZES_READ) {
-    throw invalid(`${what} must have a fixed number of elements, up to ${MAX_SIZES_READ}, but has the shape ${size.formatShape(shape)}`);
+    throw invalid(
+      `${what} must have a fixed number of elements, up to ${MAX_SIZES_READ}, but has the shape ${size.formatShape(shape)}`,
+    );
   }
   const known = hostElements(value) ?? numbersOf(value);
-  if (known) return known.map((each) => (typeof each === "number" ? Math.min(Math.max(each, -HUGE_SIZE), HUGE_SIZE) : each));
-  if (node.operation.kind === "reshape" && size.isStatic(node.operands[0].shape)) return sizesOf(node.operands[0], what);
+  if (known)
+    return known.map((each) => (typeof each === "number" ? Math.min(Math.max(each, -HUGE_SIZE), HUGE_SIZE) : each));
+  if (node.operation.kind === "reshape" && size.isStatic(node.operands[0].shape))
+    return sizesOf(node.operands[0], what);
   if (node.operation.kind === "concat" && value.rank === 1) return node.operands.flatMap((part) => sizesOf(part, what));
 
   const [low, high] = value.dtype === "i1" ? [0, 1] : [-HUGE_SIZE, HUGE_SIZE];
   const count = countOf(shape);
-  const symbols = Array.from({ length: count }, (_, index) => graph.symbol(count > 1 ? `element ${index} of ${what}` : what, low, high));
+  const symbols = Array.from({ length: count }, (_, index) =>
+    graph.symbol(count > 1 ? `element ${index} of ${what}` : what, low, high),
+  );
   const wide = emit(graph, { kind: "elementwise", fn: "cast" }, [value], { dtype: "i64", shape });
   const read = emitNode(graph, { kind: "read", symbols }, [wide], []).operation as OperationOf<"read">;
   return read.symbols.map((symbol) => graph.resolve(fromAtom(symbol)));

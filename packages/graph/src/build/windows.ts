@@ -13,7 +13,8 @@ export const extentOf = (length: Size, dilation: number): Size => size.add(size.
 
 function checkWindow(x: Value, sizes: readonly Size[], window: Window): void {
   for (const [name, list] of Object.entries({ window: sizes, ...window })) {
-    if (list.length !== x.rank - 2 || x.rank < 3) throw invalid(`a tensor of rank ${x.rank} does not fit a window with ${list.length} ${name}`);
+    if (list.length !== x.rank - 2 || x.rank < 3)
+      throw invalid(`a tensor of rank ${x.rank} does not fit a window with ${list.length} ${name}`);
   }
   if ([...sizes, ...window.strides, ...window.dilations].some((each) => size.upperBound(each) < 1)) {
     throw invalid("a window's sizes, strides and dilations must be at least 1");
@@ -28,7 +29,9 @@ function placesOf(x: Value, sizes: readonly Size[], window: Window, mayOverhang:
     const upToPadding = size.add(x.shape[axis + 1], window.padsBefore[axis]);
     const room = size.sub(size.add(upToPadding, window.padsAfter[axis]), extentOf(length, window.dilations[axis]));
     const whole = size.add(size.div(room, stride), 1);
-    const places = mayOverhang ? size.min(size.add(size.ceilDiv(room, stride), 1), size.ceilDiv(upToPadding, stride)) : whole;
+    const places = mayOverhang
+      ? size.min(size.add(size.ceilDiv(room, stride), 1), size.ceilDiv(upToPadding, stride))
+      : whole;
     return checkedSize(x.graph, places, `the result's size in dimension ${axis + 2}`);
   });
 }
@@ -60,7 +63,10 @@ export function convTranspose(x: Value, weights: Value, window: Window, groups: 
   checkGroups(channels, groups);
   checkEqual(x.graph, x.shape[x.rank - 1], channels, "the channels of the input and of the weights");
   const space = sizes.map((length, axis) => {
-    const whole = size.add(size.mul(size.sub(x.shape[axis + 1], 1), window.strides[axis]), extentOf(length, window.dilations[axis]));
+    const whole = size.add(
+      size.mul(size.sub(x.shape[axis + 1], 1), window.strides[axis]),
+      extentOf(length, window.dilations[axis]),
+    );
     const pads = size.add(window.padsBefore[axis], window.padsAfter[axis]);
     return checkedSize(x.graph, size.sub(whole, pads), `the result's size in dimension ${axis + 2}`);
   });

@@ -12,7 +12,7 @@ import * as size from "../sizes/index.ts";
 import { countOf } from "../strided.ts";
 import { callKernel, packed } from "./call.ts";
 import { type EndingOperands, fuseEndings } from "./endings.ts";
-import { matchMean, matchReduce } from "./match.ts";
+import { matchMean, matchReduce, withoutUnitReshape } from "./match.ts";
 import { asStored, callLinear, type Precision } from "./products.ts";
 
 /** One axis of space is taken for the width of an image of height 1. */
@@ -154,9 +154,9 @@ export function fusePool(
 
 /** A mean or a maximum over neighbouring axes before the last is a pooling with one window. */
 export function fuseGlobalPool(result: Value, pass: Pass): Value | undefined {
-  const mean = matchMean(result);
+  const mean = matchMean(result, withoutUnitReshape);
   const { source, axes = [] } = mean ?? matchReduce("max", result) ?? {};
-  if (!source || axes.length === 0 || source.rank !== result.rank) return undefined;
+  if (!source || axes.length === 0) return undefined;
   const { shape } = source;
   const [first, end] = [axes[0], axes[axes.length - 1] + 1];
   const [batch, length, channels] = [shape.slice(0, first), shape.slice(first, end), shape.slice(end)].map(

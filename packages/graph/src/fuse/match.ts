@@ -75,13 +75,14 @@ function isSize(value: Value, expected: Size): boolean {
   );
 }
 
-export function matchMean(value: Value | undefined): Reduced | undefined {
+/** `moved` looks through what may lie between the sum and the division. */
+export function matchMean(value: Value | undefined, moved: (sum: Value) => Value = (sum) => sum): Reduced | undefined {
   const countOf = ({ source, axes }: Reduced): Size => size.product(axes.map((axis) => source.shape[axis]));
   const [dividend, divisor] = operandsOf("div", value);
-  const sum = matchReduce("add", dividend);
+  const sum = matchReduce("add", dividend && moved(dividend));
   if (sum && divisor && isSize(divisor, countOf(sum))) return sum;
   const scaled = value && matchScaled(value);
-  const scaledSum = matchReduce("add", scaled?.source);
+  const scaledSum = matchReduce("add", scaled && moved(scaled.source));
   return scaled && scaledSum && isNear(Number(countOf(scaledSum)), 1 / scaled.factor) ? scaledSum : undefined;
 }
 

@@ -53,6 +53,12 @@ export function max(a: Size, b: Size): Size {
   return call("max", sortedByKey([a, b]), low, high);
 }
 
+/** `a - b`, written as a minimum where b is a maximum, so that the length of `x[-k:]` is `min(k, n)`. */
+export function distance(a: Size, b: Size): Size {
+  const atom = atomOf(b);
+  return atom?.kind === "max" ? min(sub(a, atom.operands[0]), sub(a, atom.operands[1])) : sub(a, b);
+}
+
 export const clamp = (size: Size, low: Size, high: Size): Size => min(max(size, low), high);
 
 const gcd = (a: number, b: number): number => (b === 0 ? Math.abs(a) : gcd(b, a % b));
@@ -66,6 +72,11 @@ function divideByNumber(a: Size, b: number): Size {
   );
   const rest = sub(a, mul(whole, b));
   if (typeof rest === "number") return whole;
+  const [{ coefficient, atoms }, constant = { coefficient: 0, atoms: [] }] = rest.terms;
+  const inner = atoms[0].kind === "div" && atoms.length === 1 && coefficient === 1 ? atoms[0].operands : [];
+  if (typeof inner[1] === "number" && constant.atoms.length === 0 && inner[1] * b < 2 ** 31) {
+    return add(whole, divideByNumber(add(inner[0], constant.coefficient * inner[1]), inner[1] * b));
+  }
   const common = rest.terms.reduce(
     (divisor, term) => (term.atoms.length ? gcd(divisor, term.coefficient) : divisor),
     b,
@@ -100,7 +111,7 @@ export function equal(a: Size, b: Size): Size {
   if (upperBound(a) < lowerBound(b) || upperBound(b) < lowerBound(a)) return 0;
   const difference = sub(a, b);
   if (typeof difference === "number") return Number(difference === 0);
-  if (difference.min > 0 || difference.max < 0) return 0;
+  if (isProvenAtMost(1, difference) || isProvenAtMost(difference, -1)) return 0;
   return call("isZero", [difference.terms[0].coefficient < 0 ? sub(b, a) : difference], 0, 1);
 }
 
@@ -124,7 +135,12 @@ export function broadcast(sizes: readonly Size[]): Size {
   if (operands.length <= 1 || neverOne.length > 0) {
     return neverOne.find((size) => typeof size === "number") ?? neverOne[0] ?? operands[0] ?? 1;
   }
-  return call("broadcast", operands, Math.min(...operands.map(lowerBound)), Math.max(...operands.map(upperBound)));
+  return call(
+    "broadcast",
+    operands,
+    Math.max(Math.min(...operands.map(lowerBound)), 0),
+    Math.max(...operands.map(upperBound)),
+  );
 }
 
 export const SIZE_FUNCTIONS: Readonly<Record<SizeFunction, (...operands: Size[]) => Size>> = {

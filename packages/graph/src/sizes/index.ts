@@ -1,6 +1,7 @@
 export { describeSize as describe, formatShape, formatSize as format } from "./describe.ts";
 export {
   add,
+  epochOf,
   exactQuotient,
   isStatic,
   lowerBound,
@@ -17,6 +18,7 @@ export {
   atMost,
   ceilDiv,
   clamp,
+  distance,
   div,
   divPositive,
   equal,

@@ -32,7 +32,7 @@ function sliceOfAxis(length: Size, start: Size, end: Size, step: Size): [first: 
   };
   const last = size.sub(length, 1);
   const [forwards, backwards] = [place(start, 0, length), place(start, 0, last)];
-  const spans = [size.sub(backwards, place(end, -1, last)), size.sub(place(end, 0, length), forwards)];
+  const spans = [size.sub(backwards, place(end, -1, last)), size.distance(place(end, 0, length), forwards)];
   const isBackwards = size.isNegative(step);
   const [span, stride] = [size.select(isBackwards, spans[0], spans[1]), size.max(step, size.sub(0, step))];
   return [size.select(isBackwards, backwards, forwards), size.ceilDiv(size.max(span, 0), stride)];

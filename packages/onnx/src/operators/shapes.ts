@@ -46,10 +46,16 @@ function reshape(node: OnnxNode): Value {
   // Where the sizes multiply to the count as they are, a 0 among them is one of an empty tensor, and copies nothing.
   const isWhole = size.exactQuotient(count, size.product(wanted.filter((each) => each !== -1))) !== undefined;
   const copied = wanted.map((each, axis) => {
-    if (node.flag("allowzero") || (isWhole && size.lowerBound(each) >= 0)) return each;
+    if (node.flag("allowzero") || (isWhole && size.isProvenNonNegative(each))) return each;
     if (each === 0 && axis >= own.length)
       throw ops.invalid(`the 0 in dimension ${axis} has no size of the input to copy`);
-    return size.select(size.equal(each, 0), own[axis] ?? 0, each);
+    if (typeof each === "number" || size.epochOf(each) > 0)
+      return size.select(size.equal(each, 0), own[axis] ?? 0, each);
+    // A size that is computed from others is not meant to be copied over, and later sizes stay simple if it is not.
+    const copiesNothing = size.or(size.not(size.equal(each, 0)), size.equal(own[axis] ?? 0, 0));
+    if (!size.same(each, own[axis] ?? 0))
+      ops.check(graph, copiesNothing, `dimension ${axis} of its shape is 0, but that of its input is not`);
+    return each;
   });
   const isInferred = copied.map((each) => size.equal(each, -1));
   ops.check(graph, size.atMost(size.sum(isInferred), 1), "its shape has more than one -1");
