@@ -1,7 +1,8 @@
 import { existsSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
+import { memoryStatistics } from "@rt/base";
 import { compile, type CompileOptions } from "@rt/compiler-bridge";
-import { load, tensor } from "@rt/runtime";
+import { load, openDevice, tensor } from "@rt/runtime";
 import { beforeAll, describe, expect, onTestFinished, test, vi } from "vitest";
 import { compilerPath } from "../support/toolchain.ts";
 import { rt, temporaryFolder } from "./command.ts";
@@ -75,6 +76,43 @@ describe("compile()", () => {
       expect(modules[0]).toContain(flags.length > 0 ? "<stdin>" : "model.mlir");
     },
   );
+
+  test.for([1, 2])("finds the devices that iree-turbine names, given %d", async (count) => {
+    const device = Array(count).fill("local-sync");
+    const text = ON_TWO_DEVICES.replace("@device_1", "@__device_1");
+    using compiled = await compile({ text }, { device, onWarning() {} });
+    expect(compiled.fallbacks).toEqual(count === 2 ? [] : [expect.stringContaining("uses 2 devices")]);
+    using model = await load(compiled, { device });
+    expect([...model.callSync("main", [tensor(new Float32Array([1, 2]))]).readSync()]).toEqual([4, 8]);
+  });
+
+  test("falls back to f32 where f64 does not compile, unless a flag forbids it", async () => {
+    const text = DOUBLE.replace("arith.addf %x, %x", "math.cos %x");
+    const onWarning = vi.fn();
+    using compiled = await compile({ text }, { onWarning });
+    expect(onWarning.mock.calls).toEqual([[expect.stringMatching(/fell back to f32.*cos/)]]);
+    using model = await load(compiled);
+    expect(model.callSync("main", [tensor(new Float32Array([1]))]).readSync()[0]).toBeCloseTo(Math.cos(1), 6);
+    await expect(compile({ text }, { flags: ["--iree-input-demote-f64-to-f32=false"] })).rejects.toThrow(/cos/);
+  });
+
+  test.for([false, true])("writes a mutable torch tensor in place (in process: %s)", async (inProcess) => {
+    using compiled = await compile(join(import.meta.dirname, "mutable-cache.mlir"), { inProcess });
+    using device = await openDevice("local-sync");
+    using model = await load(compiled, { device });
+    const row = new Float32Array(64).fill(1);
+    using cache = tensor(new Float32Array(512 * 2048), [512, 2048]);
+    const before = memoryStatistics().liveBytes;
+    using result = model.callSync("main", [tensor([3], [1], "i64"), tensor(row, [1, 64]), cache]);
+    expect(memoryStatistics().liveBytes - before).toBeLessThan(cache.byteLength / 2);
+    expect([result.readSync(), cache.readSync({ start: 192, end: 256 })]).toEqual([row, row]);
+  });
+
+  test("names the folder for temporary files where that is missing", async () => {
+    vi.stubEnv("TMPDIR", join(temporaryFolder(), "absent"));
+    onTestFinished(() => void vi.unstubAllEnvs());
+    await expect(compile({ text: SINGLE }, { cache: false })).rejects.toThrow(/temporary file.*\/absent.*TMPDIR/);
+  });
 
   test("names a bad flag, and the one that was meant", async () => {
     const compiling = compile({ text: DOUBLE }, { flags: ["--iree-opt-levl=O3"] });

@@ -2,6 +2,7 @@
 #include <memory>
 
 #include "compiler.h"
+#include "file_lock.h"
 #include "rt/binding.h"
 
 namespace rt::bridge {
@@ -174,6 +175,11 @@ Napi::Value Measure(const Napi::CallbackInfo& info) {
   return Napi::Number::New(info.Env(), static_cast<double>(bytes->size));
 }
 
+Napi::Value Lock(const Napi::CallbackInfo& info) {
+  const int error = TryLockByte(info[0].As<Napi::Number>(), info[1].As<Napi::Number>(), info[2].As<Napi::Boolean>());
+  return Napi::Number::New(info.Env(), error);
+}
+
 void Initialize(const Napi::CallbackInfo& info) {
   napi_set_instance_data(info.Env(), AttachBase(info[0], "@rt/compiler-bridge"), nullptr, nullptr);
 }
@@ -189,6 +195,7 @@ Napi::Object Register(Napi::Env env, Napi::Object exports) {
   add("compile", Start<PlanCompile>);
   add("write", Start<PlanWrite>);
   add("measure", Measure);
+  add("tryLockByte", Lock);
   return exports;
 }
 

@@ -8,16 +8,20 @@ import { CompileError, type Diagnostic, parsePrinted } from "./diagnostics.ts";
 import { describeHostCpu } from "./host-cpu.ts";
 import { type Compiler, COMPILER_VERSION, findCompiler, namedCompiler } from "./install/compiler.ts";
 import type { CompileOptions } from "./options.ts";
-import { type Attempt, COMMON_FLAGS } from "./presets.ts";
+import type { Attempt } from "./presets.ts";
 import { excerpt, runProgram } from "./process.ts";
 import { runStep } from "./progress.ts";
 import { checkUnchanged } from "./source.ts";
-import { flagName } from "./targets.ts";
+import { surveySource, WRITE_IN_PLACE_FLAG } from "./survey.ts";
+import { flagName, nameDevices } from "./targets.ts";
 
 export const MODULE_FILE = "module.vmfb";
 
 /** Flags that are given for what they print or write, which a cached module would not do. */
 const SIDE_EFFECTS = /dump|print|timing|statistics|remarks|export|splat|output-(path|file|dir)|keep-linker|reproducer/;
+
+/** Left alone, the compiler turns f64 into f32, in a function's signature too. */
+const DEMOTE_F64 = "iree-input-demote-f64-to-f32";
 
 export interface ModuleRequest extends Pick<CompileJob, "input" | "label" | "alias"> {
   /** rt wrote the input. The module then calls it by its base name, such as model.mlir, and holds no path of the cache. */
@@ -45,7 +49,9 @@ async function compilerIdentity(signal: AbortSignal | undefined): Promise<unknow
 /** The digests of the files that flags name, such as `@flags.txt` or `--iree-parameter-import=scope=weights.irpa`. */
 async function digestNamedFiles(flags: readonly string[]): Promise<string[]> {
   const digests: string[] = [];
-  for (const word of flags.flatMap((flag) => flag.split(/[=,@]/))) {
+  // A path may itself hold a separator, as one in node_modules/@rt does.
+  const tails = (part: string): string[] => [...part.matchAll(/^|(?<=[=@])/g)].map(({ index }) => part.slice(index));
+  for (const word of new Set(flags.flatMap((flag) => [flag, ...flag.split(",")]).flatMap(tails))) {
     if (existsSync(word) && statSync(word).isFile()) digests.push(await digestFile(word));
   }
   return digests;
@@ -78,17 +84,18 @@ function reasonOf(error: CompileError): string {
   return excerpt((error.code === "INTERNAL" || !first ? error.message : first.message).split("\n")[0], 1);
 }
 
-async function compileWithFallbacks(
+/** Tries each attempt in turn. Adds a sentence to `fallbacks` for each that it gives up. */
+async function compileAttempts(
   request: ModuleRequest,
   output: string,
   options: CompileOptions,
+  fallbacks: string[],
 ): Promise<ModuleDetails> {
   const { input, label, alias, attempts } = request;
   const compiler = await findCompiler({ signal: options.signal, progress: options.progress });
-  const fallbacks: string[] = [];
   for (let index = 0; ; index++) {
     const { description, flags: presetFlags } = attempts[index];
-    const flags = mergeFlags([...request.targetFlags, ...COMMON_FLAGS, ...presetFlags], options.flags ?? []);
+    const flags = mergeFlags([...request.targetFlags, ...presetFlags], options.flags ?? []);
     const job = { input, label, alias, name: nameInModule(request, options), flags, output, signal: options.signal };
     const step = `Compiling ${label}${attempts.length > 1 ? ` with ${description}` : ""}`;
     try {
@@ -107,22 +114,49 @@ async function compileWithFallbacks(
   }
 }
 
+/** Adds the flags that this program needs, and keeps f64 if the compiler can. */
+async function compileProgram(request: ModuleRequest, output: string, options: CompileOptions): Promise<ModuleDetails> {
+  const survey = await surveySource(request.input);
+  const targets = nameDevices(request.targetFlags, survey.devices);
+  const fitted = [...targets.flags, ...(survey.overwritesArguments ? [WRITE_IN_PLACE_FLAG] : [])];
+  const compileWith = (demote: boolean, fallbacks: string[]): Promise<ModuleDetails> =>
+    compileAttempts({ ...request, targetFlags: [...fitted, `--${DEMOTE_F64}=${demote}`] }, output, options, fallbacks);
+  const fallbacks = [...targets.fallbacks];
+  try {
+    return await compileWith(false, fallbacks);
+  } catch (error) {
+    const isUsersChoice = options.flags?.some((flag) => flagName(flag) === DEMOTE_F64);
+    if (error instanceof CompileError && survey.mayUseF64 && !isUsersChoice) {
+      const demoted = `${request.label} does not compile with f64, so rt fell back to f32 in its place, in arguments and results too`;
+      try {
+        return await compileWith(true, [...targets.fallbacks, `${demoted}: ${reasonOf(error)}`]);
+      } catch (second) {
+        // Then f64 was not the cause, and the first error stands.
+        if (!(second instanceof CompileError)) throw second;
+      }
+    }
+    for (const fallback of fallbacks) options.onWarning?.(fallback);
+    throw error;
+  }
+}
+
 /** The cache's entry for an MLIR file's module. */
 export async function buildModule(request: ModuleRequest, options: CompileOptions): Promise<Entry<ModuleDetails>> {
   const { input, targetFlags, attempts } = request;
   const { flags = [], cache = true, inProcess = false } = options;
   const digest = await digestFile(input);
   const forThisCpu = [...targetFlags, ...flags].some((flag) => /\bhost\b|^@/.test(flag));
+  const allFlags = [...targetFlags, WRITE_IN_PLACE_FLAG, ...attempts.flatMap((attempt) => attempt.flags), ...flags];
   const inputs = {
     // The module names its source, for backtraces, and so does the log.
     source: [digest, nameInModule(request, options), request.alias ?? resolve(input)],
-    flags: [targetFlags, COMMON_FLAGS, attempts, flags, await digestNamedFiles(flags), inProcess],
+    flags: [targetFlags, attempts, flags, await digestNamedFiles(allFlags), inProcess],
     compiler: await compilerIdentity(options.signal),
     cpu: forThisCpu ? describeHostCpu() : undefined,
     salt: cache && !flags.some((flag) => SIDE_EFFECTS.test(flagName(flag))) ? undefined : randomUUID(),
   };
   async function build(folder: string): Promise<ModuleDetails> {
-    const details = await compileWithFallbacks(request, join(folder, MODULE_FILE), options);
+    const details = await compileProgram(request, join(folder, MODULE_FILE), options);
     await checkUnchanged(input, digest);
     return details;
   }

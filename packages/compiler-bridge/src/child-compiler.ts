@@ -1,6 +1,6 @@
 import { existsSync } from "node:fs";
 import { dirname } from "node:path";
-import { CompileError, formatErrors, parsePrinted } from "./diagnostics.ts";
+import { CompileError, diskFailure, formatErrors, parsePrinted } from "./diagnostics.ts";
 import { excerpt, type Finished, formatCommand, runProgram } from "./process.ts";
 
 export interface CompileJob {
@@ -85,5 +85,5 @@ export async function compileInChild(executable: string, job: CompileJob): Promi
   const finished = await runCompiler(executable, job);
   const output = withUsersName(finished.output, job);
   if (finished.succeeded && existsSync(job.output)) return output;
-  throw failure(executable, job, { ...finished, output });
+  throw diskFailure(output) ?? failure(executable, job, { ...finished, output });
 }

@@ -5,11 +5,11 @@ import { RtError } from "@rt/base";
 import { toRtError } from "@rt/base/internal";
 import { buildModule, MODULE_FILE } from "./build-module.ts";
 import { type Entry, obtainEntry } from "./cache/entry.ts";
-import { throwIfAborted } from "./folders.ts";
 import { importOnnx, ONNX_SCOPE, PROGRAM_FILE, WEIGHTS_FILE } from "./onnx/import.ts";
 import { checkOptions, type CompileOptions, type Precision } from "./options.ts";
 import { CompiledModule } from "./output.ts";
 import { attemptsFor } from "./presets.ts";
+import { throwIfAborted } from "./progress.ts";
 import { type CheckedSource, checkSource, type OnnxSource, type SourceInput } from "./source.ts";
 import { resolveTargets } from "./targets.ts";
 
@@ -79,20 +79,24 @@ export async function compile(source: SourceInput, options: CompileOptions = {})
     const { input, label, flags = [], parameters = {}, fallbacks, entry } = program;
     held.push(entry);
 
+    const unfit =
+      preset === "fast" && !targets.cpuOnly ? ['the fast preset is for the target "cpu", so it was not used'] : [];
+    const warnings = [...fallbacks, ...unfit];
+    for (const warning of warnings) onWarning(warning);
     const attempts = attemptsFor(targets.cpuOnly ? preset : "default");
     const alias = checked.kind === "text" ? label : undefined;
     const module = await buildModule(
       { input, label, alias, generated: entry !== undefined, targetFlags: [...targets.flags, ...flags], attempts },
-      options,
+      { ...options, onWarning },
     );
     held.push(module);
 
-    const unfit =
-      preset === "fast" && !targets.cpuOnly ? ['the fast preset is for the target "cpu", so it was not used'] : [];
-    const warnings = [...fallbacks, ...unfit, ...module.details.fallbacks];
-    for (const warning of warnings) onWarning(warning);
+    for (const warning of module.details.fallbacks) onWarning(warning);
     const report = { ...module.details, path: join(module.folder, MODULE_FILE), parameters, cached: module.cached };
-    return new CompiledModule({ ...report, fallbacks: [...targets.fallbacks, ...warnings] }, release);
+    return new CompiledModule(
+      { ...report, fallbacks: [...targets.fallbacks, ...warnings, ...module.details.fallbacks] },
+      release,
+    );
   } catch (error) {
     release();
     throw toRtError(error);

@@ -1,4 +1,6 @@
+import { tmpdir } from "node:os";
 import { RtError, type StatusCode } from "@rt/base";
+import { CACHE_ADVICE } from "./folders.ts";
 import { excerpt } from "./process.ts";
 
 export type Severity = "note" | "warning" | "error" | "remark";
@@ -29,7 +31,7 @@ export class CompileError extends RtError {
   }
 }
 
-const MOST_ERRORS_SHOWN = 5;
+const MAX_SHOWN = 5;
 
 /** Splits off the place that starts a message: `file:1:2: `, or one of the forms that say there is none. */
 function locate(severity: Severity, text: string): Diagnostic {
@@ -53,11 +55,32 @@ export function parseReported(severity: Severity, text: string): Diagnostic[] {
   return parts.map((part, index) => locate(index === 0 ? severity : "note", part));
 }
 
-export function formatErrors(diagnostics: readonly Diagnostic[]): string {
-  const errors = diagnostics.filter(({ severity }) => severity === "error");
-  const lines = errors.slice(0, MOST_ERRORS_SHOWN).map(({ file, line, column, message }) => {
-    return excerpt(`${file === undefined ? "" : `${file}:${line}:${column}: `}${message}`, 3);
+function formatFirst(diagnostics: readonly Diagnostic[], wanted: Severity): string[] {
+  const all = diagnostics.filter(({ severity }) => severity === wanted);
+  const lines = all.slice(0, MAX_SHOWN).map(({ file, line, column, message }) => {
+    const place = file === undefined ? "" : `${file}:${line}:${column}: `;
+    return excerpt(`${place}${wanted === "error" ? "" : `${wanted}: `}${message}`, 3);
   });
-  if (errors.length > lines.length) lines.push(`(${errors.length - lines.length} more errors)`);
-  return lines.join("\n");
+  return all.length > lines.length ? [...lines, `(${all.length - lines.length} more ${wanted}s)`] : lines;
+}
+
+/** The errors, if there are any, and then the warnings, which often name their cause. */
+export function formatErrors(diagnostics: readonly Diagnostic[]): string {
+  const errors = formatFirst(diagnostics, "error");
+  return errors.length === 0 ? "" : [...errors, ...formatFirst(diagnostics, "warning")].join("\n");
+}
+
+/** The error for a failure of the compiler that lies with the disk, and not with the program or the flags. */
+export function diskFailure(said: string): RtError | undefined {
+  const temporary = `the folder for temporary files is ${tmpdir()}, and TMPDIR chooses another`;
+  // The compiler passes on only the C library's text for an errno.
+  const full = /: (No space left on device|Disk quota exceeded)/.exec(said)?.[1];
+  if (full) {
+    const places = `${temporary}; ${CACHE_ADVICE}`;
+    return new RtError("RESOURCE_EXHAUSTED", `the compiler could not write its files: ${full}; ${places}`);
+  }
+  const refused = /temporary file: (No such file or directory|Not a directory|Permission denied|Read-only file system)/;
+  const reason = refused.exec(said)?.[1];
+  if (!reason) return undefined;
+  return new RtError("FAILED_PRECONDITION", `the compiler could not make a temporary file: ${reason}; ${temporary}`);
 }

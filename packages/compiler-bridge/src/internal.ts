@@ -1,5 +1,6 @@
 // For rt's own packages and tests. Applications use the main entry.
-export { cacheFolder, ensureFolder } from "./folders.ts";
+export { ensureFolder } from "./cache/folder.ts";
+export { cacheFolder } from "./folders.ts";
 export { describeHostCpu } from "./host-cpu.ts";
 export { PROGRAMS_FOLDER } from "./install/compiler.ts";
 export { installWheel, type Wheel } from "./install/wheel.ts";

@@ -6,9 +6,6 @@ export interface Attempt {
   readonly flags: readonly string[];
 }
 
-/** Left alone, the compiler turns f64 into f32, in a function's signature too. */
-export const COMMON_FLAGS: readonly string[] = ["--iree-input-demote-f64-to-f32=false"];
-
 const DEFAULT: Attempt = { description: "the default flags", flags: [] };
 
 // No --iree-opt-level: from O2 it fuses transposes into matrix products, which then miss the matrix kernel.

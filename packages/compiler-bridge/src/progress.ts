@@ -1,3 +1,5 @@
+import { abortError } from "@rt/base/internal";
+
 /** Where a long step stands. */
 export interface Progress {
   /** As in `Compiling model.onnx`. */
@@ -14,6 +16,10 @@ export interface WorkOptions {
   readonly signal?: AbortSignal;
   /** By default, long steps show on stderr where that is a terminal. `false` hides them; a function receives them. */
   readonly progress?: false | ((progress: Progress) => void);
+}
+
+export function throwIfAborted(signal: AbortSignal | undefined): void {
+  if (signal?.aborted) throw abortError(signal);
 }
 
 export type Advance = (done: number, total?: number) => void;

@@ -6,6 +6,7 @@ import {
   findCudaArchitecture,
   findHipArchitecture,
 } from "./gpu-architecture.ts";
+import type { Survey } from "./survey.ts";
 
 export type TargetName = "cpu" | "vmvx" | "cuda" | "hip";
 
@@ -39,6 +40,7 @@ interface Choice {
   readonly name?: string;
 }
 
+const DEVICE_FLAG = "--iree-hal-target-device=";
 const DEVICE_TYPES: Readonly<Record<TargetName, string>> = { cpu: "local", vmvx: "local", cuda: "cuda", hip: "hip" };
 
 export function flagName(flag: string): string {
@@ -110,7 +112,7 @@ function deviceFlags(choices: readonly Choice[]): string[] {
     const ordinal = choices.filter(isPeer).length > 1 ? `[${choices.slice(0, index).filter(isPeer).length}]` : "";
     // Devices with no names would be alternatives for one device.
     const label = name ?? (choices.length > 1 ? `device_${index}` : undefined);
-    return `--iree-hal-target-device=${label ? `${label}=` : ""}${DEVICE_TYPES[kind]}${ordinal}`;
+    return `${DEVICE_FLAG}${label ? `${label}=` : ""}${DEVICE_TYPES[kind]}${ordinal}`;
   });
 }
 
@@ -136,4 +138,23 @@ export async function resolveTargets(options: TargetOptions, extraFlags: readonl
     flags.push(await cudaFlag(architecture("cuda"), fallbacks, options.signal));
   if (has("hip") && !given.has("iree-rocm-target")) flags.push(hipFlag(architecture("hip")));
   return { flags, cpuOnly: choices.every(({ kind }) => kind === "cpu"), fallbacks };
+}
+
+/**
+ * Gives the devices of `flags` the numbered names that a program uses. Devices beyond the targets share those in turn.
+ * Names that the user chose stay.
+ */
+export function nameDevices(flags: readonly string[], wanted: Survey["devices"]): Omit<ResolvedTargets, "cpuOnly"> {
+  const own = flags.filter((flag) => flag.startsWith(DEVICE_FLAG));
+  const devices = own.map((flag) => flag.slice(DEVICE_FLAG.length).replace(/^device_\d+=/, ""));
+  if (!wanted || own.length === 0 || devices.some((device) => device.includes("="))) return { flags, fallbacks: [] };
+  const named = Array.from(
+    { length: Math.max(wanted.count, devices.length) },
+    (_, index) => `${DEVICE_FLAG}${wanted.prefix}${index}=${devices[index % devices.length]}`,
+  );
+  const shared = `the program uses ${wanted.count} devices, which share the ${devices.length} that it was compiled for; name a target for each to spread it`;
+  return {
+    flags: [...named, ...flags.filter((flag) => !own.includes(flag))],
+    fallbacks: wanted.count > devices.length ? [shared] : [],
+  };
 }

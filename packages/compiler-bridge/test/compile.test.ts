@@ -1,11 +1,22 @@
 // A shell script plays the compiler here. test/compiler has the tests with the real one.
-import { execFile, spawnSync } from "node:child_process";
-import { existsSync, readdirSync, readFileSync, rmSync, statSync, utimesSync, writeFileSync } from "node:fs";
+import { type ChildProcess, execFile, spawn, spawnSync } from "node:child_process";
+import { once } from "node:events";
+import {
+  existsSync,
+  readdirSync,
+  readFileSync,
+  readlinkSync,
+  rmSync,
+  statSync,
+  utimesSync,
+  writeFileSync,
+} from "node:fs";
 import { dirname, join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { pathToFileURL } from "node:url";
 import { promisify } from "node:util";
 import { describe, expect, test, vi } from "vitest";
+import { buildModule } from "../src/build-module.ts";
 import { describeHostCpu } from "../src/host-cpu.ts";
 import { compile, CompileError, type CompileOptions, type SourceInput } from "../src/index.ts";
 import { sandbox } from "./sandbox.ts";
@@ -22,6 +33,29 @@ function withCompiler(before = "") {
   vi.stubEnv("RT_IREE_COMPILER", compiler);
   const pids = (): number[] => readFileSync(runs, "utf8").split("\n").filter(Boolean).map(Number);
   return { ...box, pids, model: box.write("model.mlir", "module {}") };
+}
+
+const PROGRAM = `require(process.argv[1]).compile(process.argv[2]).then((output) => process.stdout.write(output.map().view()))`;
+
+/** Node's arguments to compile `model` and print the module. */
+const nodeArguments = (model: string): string[] => [
+  "-e",
+  PROGRAM,
+  join(import.meta.dirname, "../dist/index.cjs"),
+  model,
+];
+
+/** A zombie counts as ended: an orphan waits for the container's first process, which may never reap it. */
+function hasEnded(pid: number): boolean {
+  return !existsSync(`/proc/${pid}`) || /\) Z /.test(readFileSync(`/proc/${pid}/stat`, "utf8"));
+}
+
+/** Kills a process that runs the compiler, once it has started the watchdog too. */
+async function killCompiling(child: ChildProcess): Promise<void> {
+  const children = `/proc/${child.pid}/task/${child.pid}/children`;
+  await vi.waitUntil(() => !existsSync(children) || /\d \d/.test(readFileSync(children, "utf8")), { timeout: 60_000 });
+  child.kill("SIGKILL");
+  await once(child, "exit");
 }
 
 async function isCached(source: SourceInput, options?: CompileOptions): Promise<boolean> {
@@ -112,12 +146,56 @@ describe("the cache", () => {
 
   test("has concurrent processes compile once", async () => {
     const { model, pids, cache } = withCompiler("sleep 0.5");
-    const program = `require(process.argv[1]).compile(process.argv[2]).then((output) => process.stdout.write(output.map().view()))`;
-    const args = ["-e", program, join(import.meta.dirname, "../dist/index.cjs"), model];
-    const results = await Promise.all([1, 2, 3, 4].map(() => promisify(execFile)(process.execPath, args)));
+    const results = await Promise.all(
+      [1, 2, 3, 4].map(() => promisify(execFile)(process.execPath, nodeArguments(model))),
+    );
     expect(results.map(({ stdout }) => stdout)).toEqual(Array(4).fill("module {}"));
     expect(pids()).toHaveLength(1);
     expect(readdirSync(join(cache, "modules"))).toHaveLength(1);
+  });
+
+  test("waits for no process that was killed, and removes what it left", async () => {
+    const { model, write, pids, cache } = withCompiler('[ -e "$(dirname "$0")/go" ] || exec sleep 600');
+    const killed = spawn(process.execPath, nodeArguments(model));
+    await vi.waitUntil(() => pids().length > 0, { timeout: 60_000 });
+    write("go", "");
+    await isCached(write("other.mlir", "module {}"));
+    expect(readdirSync(join(cache, "modules")).filter((name) => name.includes("draft"))).toHaveLength(1);
+
+    await killCompiling(killed);
+    const steps: string[] = [];
+    await isCached(model, { progress: ({ step }) => steps.push(step) });
+    expect(steps.join()).not.toContain("Waiting");
+    expect(readdirSync(join(cache, "modules"))).toEqual(Array(2).fill(expect.stringMatching(/^\w+$/)));
+  });
+
+  test("holds one file descriptor for an entry, however many use it", async () => {
+    const { model, cache } = withCompiler();
+    const outputs = await Promise.all([1, 2, 3].map(() => compile(model)));
+    const paths = (): string[] => readdirSync("/proc/self/fd").map((name) => `/proc/self/fd/${name}`);
+    const locks = (): string[] => paths().filter((path) => existsSync(path) && readlinkSync(path) === `${cache}/locks`);
+    expect(locks()).toHaveLength(1);
+    for (const output of outputs) output.dispose();
+    expect(locks()).toEqual([]);
+  });
+
+  test("is keyed by the files that a preset names", async () => {
+    const { model, write } = withCompiler();
+    const attempts = [{ description: "a preset", flags: [`--spec=${write("@spec", "1")}`] }];
+    const cached = [];
+    for (const content of ["1", "1", "2"]) {
+      write("@spec", content);
+      const entry = await buildModule({ input: model, label: model, targetFlags: [], attempts }, {});
+      entry.release();
+      cached.push(entry.cached);
+    }
+    expect(cached).toEqual([false, true, false]);
+  });
+
+  test("says what to do for a user with no home folder", async () => {
+    const { model } = withCompiler();
+    for (const name of ["HOME", "XDG_CACHE_HOME", "RT_CACHE_DIR"]) vi.stubEnv(name, "");
+    await expect(compile(model)).rejects.toThrow(/no home folder.*RT_CACHE_DIR/);
   });
 
   test("keeps nothing where the source changes meanwhile", async () => {
@@ -137,6 +215,29 @@ describe("the child process", () => {
     expect(spawnSync("sh", ["-c", `exec ${error.command}`]).signal).toBe("SIGSEGV");
   });
 
+  test("ends, with what it started, when this process is killed", async () => {
+    const { model, pids } = withCompiler('sleep 600 & echo $! >> "$(dirname "$0")/runs"; wait');
+    const killed = spawn(process.execPath, nodeArguments(model));
+    await vi.waitUntil(() => pids().length === 2, { timeout: 60_000 });
+    await killCompiling(killed);
+    await vi.waitFor(() => expect(pids().map(hasEnded)).toEqual([true, true]), { timeout: 30_000 });
+  });
+
+  test("that finds the disk full says so, and is not tried again", async () => {
+    const { model, pids } = withCompiler("LC_ALL=C head -c 9 /dev/zero > /dev/full; exit 1");
+    const message = expect.stringMatching(/No space left on device.*TMPDIR.*RT_CACHE_DIR/);
+    await expect(compile(model, { preset: "fast" })).rejects.toMatchObject({ code: "RESOURCE_EXHAUSTED", message });
+    expect(pids()).toHaveLength(1);
+  });
+
+  test("that fails loses neither its warnings nor rt's", async () => {
+    const { model } = withCompiler('echo "m:1:1: warning: odd"; echo "m:2:2: error: bad"; exit 1');
+    const onWarning = vi.fn();
+    await expect(compile(model, { preset: "fast", onWarning })).rejects.toThrow("m:2:2: bad\nm:1:1: warning: odd");
+    await expect(compile(model, { preset: "fast", target: "vmvx", onWarning })).rejects.toThrow("bad");
+    expect(onWarning.mock.calls.join()).toMatch(/fell back to the default flags.*the fast preset is for/);
+  });
+
   test("ends at a signal, with no fallback and nothing left", async () => {
     const { model, pids, cache } = withCompiler("exec sleep 600");
     const controller = new AbortController();
@@ -146,7 +247,7 @@ describe("the child process", () => {
     await expect(compiling).rejects.toMatchObject({ code: "CANCELLED" });
     expect(pids()).toHaveLength(1);
     expect(() => process.kill(pids()[0], 0)).toThrow(/ESRCH/);
-    expect([...readdirSync(join(cache, "modules")), ...readdirSync(join(cache, "leases"))]).toEqual([]);
+    expect(readdirSync(join(cache, "modules"))).toEqual([]);
   });
 });
 
@@ -209,18 +310,5 @@ describe("bad input", () => {
     await expect(compile(7 as never)).rejects.toThrow(/expected a path.*got 7/);
     await expect(compile(write("a.onnx", "version https://git-lfs"))).rejects.toThrow(/Git LFS pointer/);
     await expect(compile(write("a.vmfb", "PK\x03\x04 module.fb"))).rejects.toThrow(/compiled already/);
-  });
-
-  test("an ONNX model with no Python, an old one, or one without pip", async () => {
-    const { write, script, folder } = withCompiler();
-    const model = write("model.onnx", "\x08\x07");
-    vi.stubEnv("PATH", folder);
-    await expect(compile(model)).rejects.toThrow(/needs Python 3.10 or later, but none is on PATH. Install.*RT_PYTHON/);
-    script("python3", "echo rt cpython 3 8 ''");
-    await expect(compile(model)).rejects.toThrow(/python3 is cpython 3.8/);
-    script("python3", "echo rt cpython 3 12 ''; [ $1 = -I ]");
-    await expect(compile(model)).rejects.toThrow(/neither pip nor venv.*python3-venv/);
-    script("python3", "echo rt cpython 3 12 ''; [ $1 != -m ]");
-    await expect(compile(model)).rejects.toThrow(/pip could not install[^]*Check the network/);
   });
 });

@@ -1,10 +1,9 @@
 import { execFileSync } from "node:child_process";
 import { createHash } from "node:crypto";
-import { mkdirSync, readdirSync, readFileSync, statSync, truncateSync, writeFileSync } from "node:fs";
+import { mkdirSync, readdirSync, readFileSync, statSync, truncateSync } from "node:fs";
 import http, { type RequestListener, type Server } from "node:http";
 import https from "node:https";
 import { type AddressInfo, connect } from "node:net";
-import { hostname } from "node:os";
 import { join } from "node:path";
 import { deflateRawSync } from "node:zlib";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
@@ -189,16 +188,6 @@ describe("a wheel", () => {
     await expect(installWheel(WHEEL, { signal: controller.signal })).rejects.toMatchObject({ code: "CANCELLED" });
     vi.stubEnv("PIP_DEFAULT_TIMEOUT", "0.05");
     await expect(installWheel(WHEEL)).rejects.toThrow(/no answer for 0.05 s/);
-  });
-
-  test("is installed past what a killed process left", async () => {
-    const { cache } = sandbox();
-    await serveIndex(index);
-    const pid = execFileSync("sh", ["-c", "printf $$"]).toString();
-    mkdirSync(join(cache, `wheels/demo-1.0.partial@${hostname()}@${pid}@x`), { recursive: true });
-    writeFileSync(join(cache, "wheels/demo-1.0.lock"), `${hostname()} ${pid}`);
-    await expectInstalled();
-    expect(readdirSync(join(cache, "wheels"))).toEqual(["demo-1.0"]);
   });
 });
 

@@ -1,10 +1,11 @@
 import { readFileSync } from "node:fs";
 import { readdir, utimes, writeFile } from "node:fs/promises";
 import { join } from "node:path";
-import { cacheFolder, ensureFolder } from "../folders.ts";
+import { cacheFolder } from "../folders.ts";
 import type { WorkOptions } from "../progress.ts";
 import { digestFile, digestOf } from "./digest.ts";
 import { cacheLimitBytes, evict } from "./evict.ts";
+import { ensureFolder } from "./folder.ts";
 import { takeLease } from "./leases.ts";
 
 const MANIFEST = "manifest";
@@ -68,8 +69,7 @@ export async function obtainEntry<Details>(
   options: WorkOptions,
 ): Promise<Entry<Details>> {
   const limit = cacheLimitBytes();
-  const key = keyOf(recipe.inputs);
-  const folder = join(entriesFolder(), key);
+  const folder = join(entriesFolder(), keyOf(recipe.inputs));
   let manifest: Manifest<Details> | undefined;
   let cached = true;
   const isComplete = async (): Promise<boolean> => (manifest = await readChecked<Details>(folder)) !== undefined;
@@ -78,7 +78,7 @@ export async function obtainEntry<Details>(
     cached = false;
   }
 
-  const release = takeLease(key);
+  const release = await takeLease(folder, options);
   try {
     await ensureFolder(folder, { isComplete, fill }, options);
   } catch (error) {

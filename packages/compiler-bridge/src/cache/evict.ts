@@ -1,12 +1,13 @@
 import { readdir, rm, stat } from "node:fs/promises";
 import { join } from "node:path";
 import { invalidArgument } from "@rt/base/internal";
-import { removeFolder } from "../folders.ts";
 import { digestsFolder } from "./digest.ts";
-import { leasedKeys } from "./leases.ts";
+import { removeFolder } from "./folder.ts";
+import { tryLock } from "./lock.ts";
 
 const DEFAULT_LIMIT_MB = 4096;
-const NOTE_LIFETIME_MS = 30 * 24 * 3600_000;
+const DAY_MS = 24 * 3600_000;
+const NOTE_LIFETIME_MS = 30 * DAY_MS;
 
 export function cacheLimitBytes(): number {
   const text = process.env.RT_CACHE_LIMIT_MB;
@@ -41,10 +42,13 @@ export async function evict(parent: string, limit: number): Promise<void> {
   const measured = await Promise.allSettled(keys.map((key) => measure(parent, key)));
   const entries = measured.flatMap((result) => (result.status === "fulfilled" ? [result.value] : []));
   let total = entries.reduce((sum, { bytes }) => sum + bytes, 0);
-  for (const { key, bytes } of entries.sort((a, b) => a.usedAt - b.usedAt)) {
+  for (const { key, bytes, usedAt } of entries.sort((a, b) => a.usedAt - b.usedAt)) {
     if (total <= limit) break;
-    if (leasedKeys().has(key)) continue;
-    await removeFolder(join(parent, key));
+    const lock = tryLock(join(parent, key), "evict");
+    if (!lock) continue;
+    // With no locks, only its age shows that an entry is not in use.
+    if (lock.enforced || Date.now() - usedAt > DAY_MS) await removeFolder(join(parent, key)).finally(lock.release);
+    else lock.release();
     total -= bytes;
   }
   await forgetOldDigests();

@@ -1,37 +1,24 @@
-import { randomUUID } from "node:crypto";
-import { mkdirSync, readdirSync, rmSync, statSync, writeFileSync } from "node:fs";
-import { join } from "node:path";
-import { cacheFolder, isAbandoned, OWNER } from "../folders.ts";
+import { throwIfAborted, type WorkOptions } from "../progress.ts";
+import { type Lock, waitForLock } from "./lock.ts";
 
-function leasesFolder(): string {
-  return join(cacheFolder(), "leases");
-}
+/** A lock takes a file descriptor, so the users of one folder share it. */
+const leases = new Map<string, { readonly lock: Lock; users: number }>();
 
-/** The keys of the entries that some process is using. Forgets the leases of processes that have ended. */
-export function leasedKeys(): Set<string> {
-  const keys = new Set<string>();
-  for (const name of readdirSync(leasesFolder())) {
-    const path = join(leasesFolder(), name);
-    if (isAbandoned(name, statSync(path, { throwIfNoEntry: false }))) rmSync(path, { force: true });
-    else keys.add(name.split("@")[0]);
-  }
-  return keys;
-}
-
-/** Keeps every process from evicting an entry, until the returned function is called or this process ends. */
-export function takeLease(key: string): () => void {
-  const path = join(leasesFolder(), `${key}${OWNER}${randomUUID()}`);
-  const attempt = (work: () => void): void => {
-    try {
-      work();
-    } catch {
-      // Nothing is evicted from a cache that cannot be written to.
-    }
+/** Keeps every process from evicting a folder, until the returned function is called or this process ends. */
+export async function takeLease(folder: string, options: WorkOptions): Promise<() => void> {
+  // Nothing is evicted from a cache that cannot be written to, so it needs no lease.
+  const lock = await waitForLock(folder, "use", options).catch(() => throwIfAborted(options.signal));
+  if (!lock) return () => {};
+  const lease = leases.get(folder) ?? { lock, users: 0 };
+  if (lease.lock !== lock) lock.release();
+  leases.set(folder, lease);
+  lease.users++;
+  let released = false;
+  return () => {
+    if (released) return;
+    released = true;
+    if (--lease.users > 0) return;
+    leases.delete(folder);
+    lease.lock.release();
   };
-  attempt(() => {
-    mkdirSync(leasesFolder(), { recursive: true });
-    writeFileSync(path, "");
-    leasedKeys();
-  });
-  return () => attempt(() => rmSync(path));
 }

@@ -22,6 +22,8 @@ export interface BridgeAddon {
   write(output: number, invocation: number, format: "module" | "ir"): Promise<JobResult>;
   /** The size of what `write` wrote. It also tells the collector. */
   measure(output: number): number;
+  /** See native/file_lock.h. */
+  tryLockByte(descriptor: number, offset: number, exclusive: boolean): number;
 }
 
 let addon: BridgeAddon | undefined;

@@ -1,6 +1,13 @@
 import { abortError, Shared, Slot } from "@rt/base/internal";
-import { CompileError, type Diagnostic, formatErrors, parseReported, type Severity } from "../diagnostics.ts";
-import { throwIfAborted } from "../folders.ts";
+import {
+  CompileError,
+  type Diagnostic,
+  diskFailure,
+  formatErrors,
+  parseReported,
+  type Severity,
+} from "../diagnostics.ts";
+import { throwIfAborted } from "../progress.ts";
 import type { JobResult } from "./addon.ts";
 
 /** In the order of the C API's numbers. */
@@ -52,7 +59,10 @@ export function checkJob(result: JobResult, what: string, advice: string = "Corr
   const diagnostics = diagnosticsOf(result);
   if (result.text) diagnostics.push({ severity: "error", message: result.text });
   const lines = [`could not ${what}:`, formatErrors(diagnostics), advice];
-  throw new CompileError("INVALID_ARGUMENT", lines.filter(Boolean).join("\n"), diagnostics);
+  throw (
+    diskFailure(formatErrors(diagnostics)) ??
+    new CompileError("INVALID_ARGUMENT", lines.filter(Boolean).join("\n"), diagnostics)
+  );
 }
 
 /** Gives `object` to the caller if `work` succeeds, and releases it otherwise. */

@@ -6,11 +6,14 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { RtError } from "@rt/base";
 import { HttpProxyAgent } from "http-proxy-agent";
 import { HttpsProxyAgent } from "https-proxy-agent";
-import { errorCode } from "../folders.ts";
 import { type PipSettings, proxyFor } from "./pip-settings.ts";
 
 const MOST_REDIRECTS = 10;
 const PASSING_FAULTS = new Set(["ECONNRESET", "ETIMEDOUT", "EPIPE", "EAI_AGAIN", "DEADLINE_EXCEEDED", "UNAVAILABLE"]);
+
+export function errorCode(error: unknown): string | undefined {
+  return (error as NodeJS.ErrnoException | undefined)?.code;
+}
 
 /** A location as messages show it. A token may stand in the user's place, so both parts go. */
 export function withoutCredentials(location: string | URL): string {

@@ -1,6 +1,6 @@
 import { existsSync, readFileSync } from "node:fs";
-import { homedir } from "node:os";
 import { join } from "node:path";
+import { homeFolder } from "../folders.ts";
 
 /** The settings of pip that say where packages come from. */
 export interface PipSettings {
@@ -25,11 +25,15 @@ function normalize(key: string): string {
   return ALIASES[name] ?? name;
 }
 
+function homeOf(env: Environment): string {
+  return env.HOME || homeFolder() || "/nonexistent";
+}
+
 /** The files that pip reads, each overriding those before it. */
 function configFiles(env: Environment): string[] {
   const named = env.PIP_CONFIG_FILE;
   if (named === "/dev/null") return [];
-  const home = env.HOME || homedir();
+  const home = homeOf(env);
   const system = (env.XDG_CONFIG_DIRS || "/etc/xdg").split(":").map((folder) => join(folder, "pip/pip.conf"));
   const user = [join(home, ".pip/pip.conf"), join(env.XDG_CONFIG_HOME || join(home, ".config"), "pip/pip.conf")];
   const site = env.VIRTUAL_ENV ? [join(env.VIRTUAL_ENV, "pip.conf")] : [];
@@ -78,7 +82,7 @@ export function readPipSettings(env: Environment = process.env): PipSettings {
   const noIndex = /^(y|yes|t|true|on|1)$/i.test(values.get("no-index") ?? "");
   return {
     indexes: noIndex ? [] : [values.get("index-url") ?? "https://pypi.org/simple", ...list("extra-index-url")],
-    findLinks: list("find-links").map((link) => link.replace(/^~(?=\/|$)/, env.HOME || homedir())),
+    findLinks: list("find-links").map((link) => link.replace(/^~(?=\/|$)/, homeOf(env))),
     trustedHosts: list("trusted-host"),
     proxy: values.get("proxy"),
     cert: values.get("cert") ?? (env.REQUESTS_CA_BUNDLE || env.CURL_CA_BUNDLE || undefined),

@@ -1,7 +1,8 @@
 import { readFileSync, statSync } from "node:fs";
 import { rm, writeFile } from "node:fs/promises";
 import { join } from "node:path";
-import { cacheFolder, ensureFolder } from "../folders.ts";
+import { ensureFolder } from "../cache/folder.ts";
+import { cacheFolder } from "../folders.ts";
 import { runStep, type WorkOptions } from "../progress.ts";
 
 /** One release of a Python package. */
