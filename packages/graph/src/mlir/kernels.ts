@@ -9,12 +9,12 @@ import type { FunctionWriter } from "./tensors.ts";
 
 function stubOf({ symbol, tensors, scalars }: Kernel): string {
   const bindings = tensors.map((_, index) => `%binding${index}: !stream.binding`);
-  const parameters = [...bindings.slice(0, -1), ...scalars.map((name) => `%${name}: i32`), ...bindings.slice(-1)];
+  const parameters = [...bindings.slice(0, -1), ...scalars.map((name) => `%scalar.${name}: i32`), ...bindings.slice(-1)];
   const passed = [
     ...tensors.map((_, index) => `%base${index}, %offset${index}`),
     ...scalars.map((name) => `%${name}.wide`),
-    "%group",
-    "%groups",
+    "%workgroup.id",
+    "%workgroup.count",
   ];
   const types = [
     ...tensors.map(({ type }) => `memref<${type}>, index`),
@@ -24,13 +24,13 @@ function stubOf({ symbol, tensors, scalars }: Kernel): string {
   ].join(", ");
   const body = [
     "%zero = arith.constant 0 : index",
-    "%group = stream.dispatch.workgroup.id[0] : index",
-    "%groups = stream.dispatch.workgroup.count[0] : index",
+    "%workgroup.id = stream.dispatch.workgroup.id[0] : index",
+    "%workgroup.count = stream.dispatch.workgroup.count[0] : index",
     ...tensors.flatMap(({ type }, index) => [
       `%memory${index} = stream.binding.subspan %binding${index}[%zero] : !stream.binding -> memref<1x${type}>`,
       `%base${index}, %offset${index}, %size${index}, %stride${index} = iree_codegen.extract_strided_metadata %memory${index} : memref<1x${type}> -> memref<${type}>, index, index, index`,
     ]),
-    ...scalars.map((name) => `%${name}.wide = arith.extsi %${name} : i32 to i64`),
+    ...scalars.map((name) => `%${name}.wide = arith.extsi %scalar.${name} : i32 to i64`),
     `func.call @${symbol}(${passed.join(", ")}) : (${types}) -> ()`,
     "return",
   ];
