@@ -11,6 +11,9 @@ importers:
       '@bufbuild/protobuf':
         specifier: ^2.17.0
         version: 2.17.0
+      entities:
+        specifier: ^6.0.1
+        version: 6.0.1
       flatbuffers:
         specifier: ^25.9.23
         version: 25.9.23
@@ -98,12 +101,18 @@ importers:
       '@rt/base':
         specifier: workspace:^
         version: link:../base
+      '@rt/formats':
+        specifier: workspace:^
+        version: link:../formats
       '@rt/graph':
         specifier: workspace:*
         version: link:../graph
       '@rt/onnx':
         specifier: workspace:*
         version: link:../onnx
+      entities:
+        specifier: ^6.0.1
+        version: 6.0.1
       http-proxy-agent:
         specifier: ^7.0.2
         version: 7.0.2
@@ -164,6 +173,10 @@ importers:
       '@rt/base':
         specifier: workspace:^
         version: link:../base
+    devDependencies:
+      '@exodus/bytes':
+        specifier: ^1.16.0
+        version: 1.16.0
 
   packages/gpu-core:
     dependencies:
@@ -275,6 +288,9 @@ importers:
       '@rt/driver-hip':
         specifier: workspace:^
         version: link:../driver-hip
+      '@rt/formats':
+        specifier: workspace:^
+        version: link:../formats
       '@rt/hal':
         specifier: workspace:^
         version: link:../hal
@@ -620,6 +636,15 @@ packages:
   '@eslint/plugin-kit@0.4.1':
     resolution: {integrity: sha512-43/qtrDUokr7LJqoF2c3+RInu/t4zfrpYdoSDfYyhg52rwLV6TnOvdG4fXm7IkSB3wErkcmJS9iEhjVtOSEjjA==}
     engines: {node: ^18.18.0 || ^20.9.0 || >=21.1.0}
+
+  '@exodus/bytes@1.16.0':
+    resolution: {integrity: sha512-IcpW84uEn3N7ETtNZMlxKhfl6Pec8rUNGOTBtWbK1FKhJxIFAptZyVrvVRVBimAJxJCgc3PxepxkdWWG4DVzfA==}
+    engines: {node: ^20.19.0 || ^22.12.0 || >=24.0.0}
+    peerDependencies:
+      '@noble/hashes': ^1.8.0 || ^2.0.0
+    peerDependenciesMeta:
+      '@noble/hashes':
+        optional: true
 
   '@huggingface/tokenizers@0.2.0':
     resolution: {integrity: sha512-LidMHe1FpcSYH4vcSjXooda34pC0M8m1gmDOv7SQi6Iv+ib1zX7J3sHBCC9/3FPCkn2k1b55FneVqMRxrr99pg==}
@@ -1618,6 +1643,10 @@ packages:
   enquirer@2.4.1:
     resolution: {integrity: sha512-rRqJg/6gd538VHvR3PSrdRBb/1Vy2YfzHqzvbhGIQpDRKIa4FgV/54b5Q1xYSxOOwKvjXweS26E0Q+nAMwp2pQ==}
     engines: {node: '>=8.6'}
+
+  entities@6.0.1:
+    resolution: {integrity: sha512-aN97NXWF6AWBTahfVOIrB/NShkzi5H7F9r1s9mD3cDj4Ko5f2qhhVoYMibXF7GlLveb/D2ioWay8lxI97Ven3g==}
+    engines: {node: '>=0.12'}
 
   envinfo@7.21.0:
     resolution: {integrity: sha512-Lw7I8Zp5YKHFCXL7+Dz95g4CcbMEpgvqZNNq3AmlT5XAV6CgAAk6gyAMqn2zjw08K9BHfcNuKrMiCPLByGafow==}
@@ -3737,6 +3766,8 @@ snapshots:
       '@eslint/core': 0.17.0
       levn: 0.4.1
 
+  '@exodus/bytes@1.16.0': {}
+
   '@huggingface/tokenizers@0.2.0': {}
 
   '@humanfs/core@0.19.2':
@@ -4718,6 +4749,8 @@ snapshots:
     dependencies:
       ansi-colors: 4.1.3
       strip-ansi: 6.0.1
+
+  entities@6.0.1: {}
 
   envinfo@7.21.0: {}
 

@@ -3,6 +3,7 @@ import { existsSync, readFileSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { type ParameterInfo, Parameters, readNpy, writeNpy } from "@rt/io";
 import { beforeAll, expect, test } from "vitest";
+import { ggufFile, ggufString, safetensorsFile, u32 } from "../../packages/formats/test/handmade.ts";
 import { bytesOf, scratchFolder } from "../../packages/formats/test/support.ts";
 import { peerTool } from "../support/toolchain.ts";
 
@@ -117,3 +118,34 @@ test.each([
   expect(existsSync(pathOf("out"))).toBe(false);
   expect(contentOf("made.irpa")).toEqual(CONTENT);
 });
+
+test("convert keeps the metadata of a .gguf file that has no tensors", () => {
+  writeFileSync(pathOf("vocabulary.gguf"), ggufFile([[ggufString("tokenizer.name"), u32(4, 7)]], [], Buffer.of()));
+  rt("convert vocabulary.gguf --output=again.gguf");
+  expect(readFileSync(pathOf("again.gguf"), "latin1")).toContain("tokenizer.name");
+});
+
+test.for([
+  [
+    "gguf",
+    "gguf:99",
+    "safetensors",
+    ggufFile([], [{ name: "new", sizes: [7], type: 99, offset: 0 }], Buffer.alloc(64)),
+  ],
+  [
+    "safetensors",
+    "safetensors:F9",
+    "gguf",
+    safetensorsFile({ new: { dtype: "F9", shape: [7], data_offsets: [0, 8] } }, Buffer.alloc(8)),
+  ],
+] as const)(
+  "convert keeps a type of .%s that it does not know, or says that it is lost",
+  ([format, dtype, other, bytes]) => {
+    writeFileSync(pathOf(`new.${format}`), bytes);
+    rt(`convert new.${format} --output=new.irpa`);
+    expect(rt(`convert new.irpa --output=back.${format}`)).not.toContain("note");
+    using back = Parameters.open(pathOf(`back.${format}`));
+    expect(back.list()).toMatchObject([{ dtype, shape: [7] }]);
+    expect(rt(`convert new.${format} --output=lost.${other}`)).toContain(`"new" was ${dtype}`);
+  },
+);

@@ -12,11 +12,12 @@ export {
   statusNumberOf,
   toRtError,
 } from "./errors.ts";
-export { writeWhole } from "./files.ts";
+export { draftPath, writeWhole } from "./files.ts";
 export { nearestNames } from "./names.ts";
 export { baseTable, type External, failAllocations } from "./native.ts";
 export { borrow, Handle } from "./resource.ts";
 export { Shared } from "./shared.ts";
+export { formatCommand } from "./shell.ts";
 export { NO_SLOT, Slot } from "./slot.ts";
 export { describeContent } from "./sniff.ts";
 export { nextTurn, sliceIsOver } from "./time-slice.ts";

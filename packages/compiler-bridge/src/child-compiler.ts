@@ -1,7 +1,8 @@
 import { existsSync } from "node:fs";
 import { dirname } from "node:path";
+import { formatCommand } from "@rt/base/internal";
 import { CompileError, diskFailure, formatErrors, parsePrinted } from "./diagnostics.ts";
-import { excerpt, type Finished, formatCommand, runProgram } from "./process.ts";
+import { excerpt, type Finished, runProgram } from "./process.ts";
 
 export interface CompileJob {
   readonly input: string;

@@ -3,4 +3,5 @@ export { ensureFolder } from "./cache/folder.ts";
 export { cacheFolder } from "./folders.ts";
 export { describeHostCpu } from "./host-cpu.ts";
 export { PROGRAMS_FOLDER } from "./install/compiler.ts";
-export { installWheel, type Wheel } from "./install/wheel.ts";
+export type { Wheel } from "./install/download.ts";
+export { installWheel } from "./install/wheel.ts";

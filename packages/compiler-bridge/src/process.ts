@@ -71,11 +71,6 @@ export function runProgram(
   });
 }
 
-/** A command as a shell takes it. */
-export function formatCommand(words: readonly string[]): string {
-  return words.map((word) => (/^[\w@%+=:,./-]+$/.test(word) ? word : `'${word.replaceAll("'", `'\\''`)}'`)).join(" ");
-}
-
 /** The first lines of a text, each cut to a length that a person can read. */
 export function excerpt(text: string, maxLines: number): string {
   const lines = text.trimEnd().split("\n");

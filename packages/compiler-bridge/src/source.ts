@@ -3,6 +3,7 @@ import { fileURLToPath } from "node:url";
 import { types } from "node:util";
 import { RtError } from "@rt/base";
 import { describeContent, invalidArgument, toRtError } from "@rt/base/internal";
+import { decodeText, hasByteOrderMark } from "@rt/formats/internal";
 import { digestFile } from "./cache/digest.ts";
 
 /** MLIR as a string. */
@@ -59,11 +60,9 @@ function kindOf(path: string, head: Buffer): "mlir" | "onnx" {
 /** The compiler refuses a byte-order mark and UTF-16, which editors and shells on Windows write. */
 function checkFile(path: string): CheckedSource {
   const head = readHead(path);
-  const mark = head.toString("hex", 0, 3);
-  const encoding = mark === "efbbbf" ? "utf-8" : mark.startsWith("fffe") ? "utf-16le" : undefined;
-  if (!encoding)
+  if (!hasByteOrderMark(head))
     return kindOf(path, head) === "onnx" ? { kind: "onnx", content: path, label: path } : { kind: "mlir", path };
-  return { kind: "text", text: new TextDecoder(encoding).decode(readFileSync(path)), name: path };
+  return { kind: "text", text: decodeText(readFileSync(path)), name: path };
 }
 
 export function checkSource(source: SourceInput): CheckedSource {

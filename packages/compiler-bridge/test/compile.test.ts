@@ -63,12 +63,16 @@ async function isCached(source: SourceInput, options?: CompileOptions): Promise<
   return output.cached;
 }
 
-test.for(["utf8", "utf16le"] as const)("the compiler gets a %s file without its byte-order mark", async (encoding) => {
-  const { model } = withCompiler();
-  writeFileSync(model, "\ufeffmodule {} // é", encoding);
-  using output = await compile(model);
-  expect(readFileSync(output.path, "utf8")).toBe("module {} // é");
-});
+test.for(["utf8", "utf16le", "utf16be"] as const)(
+  "the compiler gets a %s file without its byte-order mark",
+  async (encoding) => {
+    const { model } = withCompiler();
+    const bytes = Buffer.from("\ufeffmodule {} // é", encoding === "utf8" ? "utf8" : "utf16le");
+    writeFileSync(model, encoding === "utf16be" ? bytes.swap16() : bytes);
+    using output = await compile(model);
+    expect(readFileSync(output.path, "utf8")).toBe("module {} // é");
+  },
+);
 
 describe("the cache", () => {
   test("is keyed by source, flags, the files that flags name, compiler and CPU", async () => {

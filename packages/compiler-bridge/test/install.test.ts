@@ -5,11 +5,13 @@ import http, { type RequestListener, type Server } from "node:http";
 import https from "node:https";
 import { type AddressInfo, connect } from "node:net";
 import { join } from "node:path";
-import { deflateRawSync } from "node:zlib";
+import { brotliCompressSync, deflateRawSync, gzipSync } from "node:zlib";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
+import { trustedCertificates } from "../src/install/certificates.ts";
 import { findCompiler } from "../src/install/compiler.ts";
+import type { Wheel } from "../src/install/download.ts";
 import { proxyFor, readPipSettings } from "../src/install/pip-settings.ts";
-import { installWheel, type Wheel } from "../src/install/wheel.ts";
+import { installWheel } from "../src/install/wheel.ts";
 import type { Progress } from "../src/progress.ts";
 import { sandbox } from "./sandbox.ts";
 
@@ -120,7 +122,7 @@ describe("a wheel", () => {
     const storage = vi.fn(index);
     const storageHost = await listen(http.createServer(storage));
     const guarded: RequestListener = (request, response) => {
-      if (request.headers.authorization !== `Basic ${btoa("me:p@ss")}`) response.writeHead(401).end();
+      if (request.headers.authorization !== `Basic ${btoa("me:p@ss%")}`) response.writeHead(401).end();
       else if (request.url?.endsWith(".whl"))
         response.writeHead(302, { location: `http://${storageHost}${request.url}` }).end();
       else index(request, response);
@@ -132,40 +134,44 @@ describe("a wheel", () => {
     );
     expect(message).toMatch(/401.*credentials/);
     expect(message).not.toContain("mistyped");
-    await serveIndex(guarded, "simple", "me:p%40ss@");
+    await serveIndex(guarded, "simple", "me:p%40ss%@");
     await expectInstalled();
     expect(storage.mock.calls.map(([request]) => request.headers.authorization)).toEqual([undefined]);
   });
 
-  test("comes through a proxy from a server with a private certificate", async () => {
-    const { folder } = sandbox();
-    const [key, cert] = [join(folder, "key.pem"), join(folder, "cert.pem")];
-    const subject = ["-subj", "/CN=localhost", "-addext", "subjectAltName=DNS:localhost"];
-    execFileSync(
-      "openssl",
-      ["req", "-x509", "-newkey", "ed25519", "-nodes", "-keyout", key, "-out", cert, ...subject],
-      { stdio: "ignore" },
-    );
-    const [, port] = (
-      await listen(https.createServer({ key: readFileSync(key), cert: readFileSync(cert) }, index))
-    ).split(":");
-    const tunnels: unknown[] = [];
-    const proxy = http.createServer().on("connect", (request, client) => {
-      tunnels.push(request.url);
-      const server = connect(Number(port), "127.0.0.1", () => client.write("HTTP/1.1 200 OK\r\n\r\n"));
-      client
-        .on("error", () => server.destroy())
-        .pipe(server)
-        .on("error", () => client.destroy())
-        .pipe(client);
-    });
-    vi.stubEnv("HTTPS_PROXY", await listen(proxy));
-    vi.stubEnv("PIP_INDEX_URL", `https://localhost:${port}/simple`);
-    await expect(installWheel(WHEEL)).rejects.toThrow(/self.signed[^]*PIP_CERT/);
-    vi.stubEnv("PIP_CERT", cert);
-    await expectInstalled();
-    expect(tunnels).toEqual(Array(3).fill(`localhost:${port}`));
-  });
+  test.for(["PIP_CERT", "SSL_CERT_FILE", "SSL_CERT_DIR"])(
+    "comes through a proxy from a server that %s trusts",
+    async (name) => {
+      const { folder } = sandbox();
+      const [key, cert] = [join(folder, "key.pem"), join(folder, "cert.pem")];
+      const subject = ["-subj", "/CN=localhost", "-addext", "subjectAltName=DNS:localhost"];
+      execFileSync(
+        "openssl",
+        ["req", "-x509", "-newkey", "ed25519", "-nodes", "-keyout", key, "-out", cert, ...subject],
+        { stdio: "ignore" },
+      );
+      const [, port] = (
+        await listen(https.createServer({ key: readFileSync(key), cert: readFileSync(cert) }, index))
+      ).split(":");
+      const tunnels: unknown[] = [];
+      const proxy = http.createServer().on("connect", (request, client) => {
+        tunnels.push(`${request.url} ${atob(request.headers["proxy-authorization"]?.slice(6) ?? "")}`);
+        const server = connect(Number(port), "127.0.0.1", () => client.write("HTTP/1.1 200 OK\r\n\r\n"));
+        client
+          .on("error", () => server.destroy())
+          .pipe(server)
+          .on("error", () => client.destroy())
+          .pipe(client);
+      });
+      vi.stubEnv("HTTPS_PROXY", `me:50%@${await listen(proxy)}`);
+      vi.stubEnv("PIP_INDEX_URL", `https://localhost:${port}/simple`);
+      await expect(installWheel(WHEEL)).rejects.toThrow(/self.signed[^]*PIP_CERT/);
+      expect(trustedCertificates(undefined, ["/absent", cert])).toContain(readFileSync(cert, "latin1"));
+      vi.stubEnv(name, name.endsWith("DIR") ? `/absent:${folder}` : cert);
+      await expectInstalled();
+      expect(tunnels).toEqual(Array(3).fill(`localhost:${port} me:50%`));
+    },
+  );
 
   test("is fetched again after a broken connection", async () => {
     sandbox();
@@ -179,6 +185,53 @@ describe("a wheel", () => {
     });
     await expectInstalled();
     expect(downloads).toBe(2);
+  });
+
+  test("goes on where each broken connection ended", async () => {
+    sandbox();
+    vi.stubEnv("PIP_RETRIES", "1");
+    const starts: number[] = [];
+    let cut = (): void => {};
+    await serveIndex((request, response) => {
+      if (!request.url?.endsWith(".whl")) return index(request, response);
+      const start = Number(/\d+/.exec(request.headers.range ?? "0")?.[0]);
+      const range = `bytes ${start}-${ARCHIVE.length - 1}/${ARCHIVE.length}`;
+      response.writeHead(start > 0 ? 206 : 200, { "content-length": ARCHIVE.length - start, "content-range": range });
+      if (starts.push(start) > 3) return void response.end(ARCHIVE.subarray(start));
+      response.write(ARCHIVE.subarray(start, start + 9));
+      cut = () => void response.destroy();
+    });
+    await installWheel(WHEEL, { progress: ({ done }) => done === 9 * starts.length && cut() });
+    expect(starts).toEqual([0, 9, 18, 27]);
+  });
+
+  test.for([() => "1", () => new Date(Date.now() + 2000).toUTCString()])(
+    "waits as Retry-After says (%#)",
+    async (when) => {
+      sandbox();
+      vi.stubEnv("PIP_RETRIES", "1");
+      const times: number[] = [];
+      await serveIndex((request, response) =>
+        times.push(Date.now()) === 1
+          ? response.writeHead(429, { "retry-after": when() }).end()
+          : index(request, response),
+      );
+      await expectInstalled();
+      expect(times[1] - times[0]).toBeGreaterThan(900);
+    },
+  );
+
+  test.for([
+    ["gzip", gzipSync],
+    ["br", brotliCompressSync],
+  ] as const)("is found on a page in %s, with entities and escapes in its link", async ([encoding, compress]) => {
+    sandbox();
+    const page = `<a href="&#x2F;files&sol;${FILE.replace("-", "%2D").replace("-", "&#45;")}?a=1&amp;b=2">it</a>`;
+    await serveIndex((request, response) => {
+      const content = request.url === "/simple/demo/" ? page : request.url?.endsWith("?a=1&b=2") ? ARCHIVE : "";
+      response.writeHead(200, { "content-encoding": encoding }).end(compress(content));
+    });
+    await expectInstalled();
   });
 
   test("stops at pip's timeout, or at a signal", async () => {
@@ -233,6 +286,16 @@ describe("pip's settings", () => {
       cert: "/environment",
     });
     expect(readPipSettings({ HOME: box.folder, PIP_CONFIG_FILE: "/dev/null" }).timeoutSeconds).toBe(15);
+  });
+
+  test.for([
+    ["10.1.2.3", "a.test, 10.0.0.0/8", true],
+    ["11.1.2.3", "10.0.0.0/8,fd00::/8,11.0.0.0/99,11.0.0.0/", false],
+    ["[fd00::5]", "fd00::/8", true],
+    ["[::1]", "::1", true],
+  ] as const)("%s under no_proxy=%s goes past the proxy: %s", ([host, no_proxy, direct]) => {
+    const env = { PIP_CONFIG_FILE: "/dev/null", HTTPS_PROXY: "proxy:3128", no_proxy };
+    expect(proxyFor(new URL(`https://${host}/x`), readPipSettings(env), env) === undefined).toBe(direct);
   });
 
   test.for([

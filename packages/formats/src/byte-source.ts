@@ -4,7 +4,7 @@ import { RtError } from "@rt/base";
 import { describeContent, invalidArgument, toRtError } from "@rt/base/internal";
 
 /** Node reads and writes less than 2 GiB in a call. */
-const MOST_BYTES_A_CALL = 1 << 30;
+const MAX_BYTES_PER_CALL = 1 << 30;
 
 /** Bytes that a parser reads by position. */
 export interface ByteSource {
@@ -26,7 +26,7 @@ function descriptorSource(descriptor: number, size: number): ByteSource {
     size,
     readInto(target, position) {
       for (let done = 0; done < target.length;) {
-        const length = Math.min(target.length - done, MOST_BYTES_A_CALL);
+        const length = Math.min(target.length - done, MAX_BYTES_PER_CALL);
         const count = readSync(descriptor, target.subarray(done, done + length), 0, length, position + done);
         if (count === 0) throw new RtError("DATA_LOSS", `the file has been cut short: it had ${size} bytes`);
         done += count;
@@ -81,7 +81,7 @@ export function damaged(reason: string): RtError {
 /** Writes at `position`, or at the descriptor's own where that is null. */
 export function writeBytes(descriptor: number, bytes: Uint8Array, position: number | null): void {
   for (let done = 0; done < bytes.length;) {
-    const part = bytes.subarray(done, done + MOST_BYTES_A_CALL);
+    const part = bytes.subarray(done, done + MAX_BYTES_PER_CALL);
     done += writeSync(descriptor, part, 0, part.length, position === null ? null : position + done);
   }
 }

@@ -16,4 +16,5 @@ export { elementBits } from "./element-bits.ts";
 export { checkLimit, LIMITS } from "./limits.ts";
 export { expandSplat, type FileEntry, isRecord, MAPPABLE_ALIGNMENT, quote } from "./parameters/entry.ts";
 export type { ShardIndex } from "./parameters/shard-index.ts";
-export { type FileIndex, FORMAT_NAMES, readIndex } from "./parameters/table.ts";
+export { type FileIndex, FORMAT_NAMES, formatOf, listFormats, readIndex } from "./parameters/table.ts";
+export { decodeText, hasByteOrderMark } from "./text.ts";

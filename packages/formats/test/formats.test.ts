@@ -50,7 +50,7 @@ describe(".safetensors", () => {
       { name: "__proto__", dtype: "bf16", shape: [2, 2], byteLength: 8, offset: start },
       { name: "größe", dtype: "f4E2M1FN", shape: [4], byteLength: 2, offset: start + 8 },
       { name: "empty", dtype: "f32", shape: [0, 3], byteLength: 0, offset: start + 10 },
-      { name: "newer", byteLength: 6, offset: start + 10 },
+      { name: "newer", dtype: "safetensors:F3", shape: [16], byteLength: 6, offset: start + 10 },
     ]);
   });
 
@@ -100,9 +100,17 @@ describe(".gguf", () => {
     const start = file.length - 524;
     expect(parse(file).entries).toEqual([
       { name: "q", dtype: "Q4_K", shape: [2, 256], byteLength: 288, offset: start },
-      { name: "newer", byteLength: 128, offset: start + 384 },
+      { name: "newer", dtype: "gguf:99", shape: [7], byteLength: 128, offset: start + 384 },
       { name: "ids", dtype: "si32", shape: [3], byteLength: 12, offset: start + 512 },
     ]);
+  });
+
+  test.each([
+    ["Q8_1", 9, 72],
+    ["Q2_0", 42, 18],
+  ])("sizes %s as ggml does", (dtype, type, byteLength) => {
+    const file = ggufFile([], [{ name: "q", sizes: [64], type, offset: 0 }], sampleBytes(byteLength));
+    expect(parse(file).entries).toMatchObject([{ dtype, byteLength }]);
   });
 
   const plain = ggufFile([], [{ name: "a", sizes: [4], type: 0, offset: 0 }], sampleBytes(16));

@@ -1,13 +1,13 @@
 import { RtError } from "@rt/base";
-import { nearestNames, Shared } from "@rt/base/internal";
+import { formatCommand, nearestNames, Shared } from "@rt/base/internal";
 import { type FileEntry, quote } from "@rt/formats/internal";
 import { openFiles, type ParameterFile } from "./parameter-file.ts";
 
 /** The scope of files for which the user named none. */
 export const NO_SCOPE = "";
 
-const MOST_FILES_NAMED = 20;
-const MOST_NAMES_COMPARED = 200;
+const MAX_FILES_NAMED = 20;
+const MAX_NAMES_COMPARED = 200;
 
 export interface Parameter {
   readonly scope: string;
@@ -26,7 +26,7 @@ export function describeParameter(name: string, scope: string): string {
 }
 
 function listFiles(files: readonly ParameterFile[]): string {
-  const named = files.slice(0, MOST_FILES_NAMED).map((file) => file.path);
+  const named = files.slice(0, MAX_FILES_NAMED).map((file) => file.path);
   const rest = files.length - named.length;
   return named.join(", ") + (rest > 0 ? ` and ${rest} more` : "");
 }
@@ -42,7 +42,7 @@ function likelyNames(wanted: string, names: Iterable<string>): string[] {
     return { name, unshared: Math.max(name.length, wanted.length) - start - end };
   });
   ranked.sort((a, b) => a.unshared - b.unshared);
-  return ranked.slice(0, MOST_NAMES_COMPARED).map(({ name }) => name);
+  return ranked.slice(0, MAX_NAMES_COMPARED).map(({ name }) => name);
 }
 
 /** Open files by scope, and their parameters by name. Where several have one name, the first counts. */
@@ -90,7 +90,7 @@ export class ParameterSet extends Shared {
     const state = given.length > 0 ? `files were given only for ${given.join(", ")}` : "no parameter file was given";
     const [flag, option] =
       scopeName === NO_SCOPE ? ["FILE", '"FILE"'] : [`${scopeName}=FILE`, `{ ${quote(scopeName)}: ["FILE"] }`];
-    return `${state}; pass --parameters=${flag}, or the option parameters: ${option}`;
+    return `${state}; pass ${formatCommand([`--parameters=${flag}`])}, or the option parameters: ${option}`;
   }
 
   protected override destroy(): void {

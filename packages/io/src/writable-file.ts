@@ -1,7 +1,7 @@
 import * as fs from "node:fs";
 import { promisify } from "node:util";
 import { RtError } from "@rt/base";
-import { NativeBytes } from "@rt/base/internal";
+import { draftPath, NativeBytes } from "@rt/base/internal";
 import { writeBytes } from "@rt/formats/internal";
 import { step, type Steps } from "./steps.ts";
 
@@ -37,7 +37,7 @@ export class FileDraft {
   constructor(file: WritableFile) {
     this.file = file;
     this.original = file.identity;
-    this.path = `${file.path}.${process.pid}-${Math.random().toString(36).slice(2)}.partial`;
+    this.path = draftPath(file.path);
   }
 
   *begin(): Steps {

@@ -1,6 +1,6 @@
 import { OwnedBytes, RtError } from "@rt/base";
 import { toRtError, writeWhole } from "@rt/base/internal";
-import { chmodSync, closeSync, openSync, readFileSync, readSync, realpathSync, statSync } from "node:fs";
+import { closeSync, openSync, readFileSync, readSync, statSync } from "node:fs";
 import { pause, writeAll } from "./terminal.ts";
 
 const MAP_FROM_BYTES = 1 << 24;
@@ -32,6 +32,17 @@ export function readWhole(path: string, role: string): Uint8Array {
   }
 }
 
+/** A file of any size, a piece at a time. Each piece is valid until the next is taken. */
+export function* readPieces(path: string): Iterable<Uint8Array> {
+  const descriptor = openSync(path, "r");
+  try {
+    const piece = Buffer.allocUnsafe(1 << 23);
+    for (let length; (length = readSync(descriptor, piece)) > 0;) yield piece.subarray(0, length);
+  } finally {
+    closeSync(descriptor);
+  }
+}
+
 export function readStandardInput(): Uint8Array {
   const chunks: Buffer[] = [];
   const chunk = Buffer.allocUnsafe(1 << 16);
@@ -55,11 +66,7 @@ export function saveFile(path: string, parts: Iterable<string | Uint8Array>): vo
   if (path === "/dev/stdout") return write(1);
   if (path === "/dev/stderr") return write(2);
   const existing = statSync(path, { throwIfNoEntry: false });
-  if (!existing) return writeWhole(path, write);
-  if (existing.isFile()) {
-    writeWhole(realpathSync(path), write);
-    return chmodSync(path, existing.mode);
-  }
+  if (!existing || existing.isFile()) return writeWhole(path, write);
   const descriptor = openSync(path, "w");
   try {
     write(descriptor);

@@ -8,3 +8,8 @@ export function loadIo(): typeof import("@rt/io") {
 export function loadCompilerBridge(): typeof import("@rt/compiler-bridge") {
   return createRequire(import.meta.filename)("@rt/compiler-bridge");
 }
+
+export function loadFormats(): typeof import("@rt/formats") & typeof import("@rt/formats/internal") {
+  const require = createRequire(import.meta.filename);
+  return { ...require("@rt/formats"), ...require("@rt/formats/internal") };
+}

@@ -1,6 +1,7 @@
 import { encodeNpy } from "@rt/io";
-import { readFileSync, symlinkSync } from "node:fs";
+import { readFileSync, symlinkSync, truncateSync } from "node:fs";
 import { expect, test } from "vitest";
+import { readPieces, saveFile } from "../src/files.ts";
 import { parseFlags } from "../src/flags/parse.ts";
 import { RESULT_FLAGS } from "../src/flags/tables.ts";
 import { processResults } from "../src/run/results.ts";
@@ -89,4 +90,22 @@ test("+ appends through a link, and a bad output leaves every file as it was", (
   write(parse("r", "i8=98"), `+${file("link.bin")}`);
   expect(() => write(parse("rr", "i8=1", "i8=2"), `@${path}`, "no-at-sign.bin")).toThrow(/expected @FILE/);
   expect(readFileSync(path, "utf8")).toBe("ab");
+});
+
+test("advice that names a file is quoted for a shell", () => {
+  const path = file("raw values", Uint8Array.of(1, 2));
+  expect(() => parse("r", `@${path}`)).toThrow(`as in '2x3xf32=@${path}'`);
+});
+
+test("a file is copied in pieces", () => {
+  const bytes = Buffer.alloc(20_000_001, "a pattern of 23 letters");
+  saveFile(file("copy"), readPieces(file("original", bytes)));
+  expect(readFileSync(file("copy")).equals(bytes)).toBe(true);
+});
+
+test.runIf(process.env.RT_TEST_LARGE)("a file over 4 GiB is read in pieces", () => {
+  truncateSync(file("huge", ""), 2 ** 32 + 1);
+  expect(Array.from(readPieces(file("huge")), ({ length }) => length).reduce((sum, length) => sum + length)).toBe(
+    2 ** 32 + 1,
+  );
 });

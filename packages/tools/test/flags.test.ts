@@ -57,8 +57,7 @@ describe("a flag file", () => {
     ["CR", text.replaceAll("\n", "\r")],
     ["UTF-16", utf16(`\ufeff${text}`)],
     ["UTF-16, big-endian", utf16(`\ufeff${text}`).swap16()],
-    ["UTF-16 without a BOM", utf16(text)],
-    ["Latin-1", Buffer.from(text, "latin1")],
+    ["Latin-1 in a comment", Buffer.concat([Buffer.from("# é\n", "latin1"), Buffer.from(text)])],
     ["spaces", "  --function = main \t\n--input 2xi32=1 2\n--input=@é x.npy"],
     ["quotes", `--function="main"\n"--input=2xi32=1 2"\n--input='@é x.npy'`],
     ["curly quotes", "--function=“main”\n--input=2xi32=1 2\n--input=‘@é x.npy’"],
@@ -72,12 +71,14 @@ describe("a flag file", () => {
     expect(parseFile('--module="a # b --c.vmfb"').module).toEqual(["a # b --c.vmfb"]);
   });
 
-  test.each([
+  test.each<[string | Buffer, RegExp]>([
     ["--function=main\n--inptu=1", /run.flags:2: flag --inptu not recognized; did you mean --input\?/],
     ["\nmodel.vmfb", /run.flags:2: expected a flag .* but got "model.vmfb"/],
+    [utf16("--function=main"), /run.flags:1: this line is not UTF-8/],
+    [Buffer.from(text, "latin1"), /run.flags:6: this line is not UTF-8/],
     ["<!DOCTYPE html>\n<html>", /the file is an HTML page/],
     [`--flagfile=${file("run.flags")}`, /includes itself/],
-  ])("%j is refused", (content, message) => expect(() => parseFile(content)).toThrow(message));
+  ])("bad file %# is refused", (content, message) => expect(() => parseFile(content)).toThrow(message));
 
   test("the help is one, and holds the defaults", () => {
     expect(parseFile(formatHelp("usage", FLAGS, FOREIGN_FLAGS))).toEqual(parse().values);

@@ -205,3 +205,21 @@ describe("comparison", () => {
     );
   });
 });
+
+describe("brackets", () => {
+  test.each([
+    "2x3xi8=[1 2 3][4 5 6]",
+    "2x3xi8=[1,2,3,4,5,6]",
+    "2x1x3xi8=[[[1 2 3]],[[4 5 6]]]",
+    "6x1xi8=[1][2][3][4][5][6]",
+  ])("may follow the shape, as in %s", (text) => expect(hexOf(text)).toBe("010203040506"));
+
+  test.each([
+    ["3x2xi8=[1 2 3][4 5 6]", /3x2xi8: a pair holds 3 elements from element 0, but a row has 2/],
+    ["2x2xi8=[[1][2 3 4]]", /holds 1 element/],
+    ["2x2xi8=1 [2 3] 4", /from element 1/],
+    ["3x2xi8=[1 2 3][4...]", /holds 3/],
+    ["2x2xi8=[[1 2][3 4]", /not closed/],
+    ["2x2xi8=1 2][3 4]", /closes nothing/],
+  ])("must not contradict it, as in %s", (text, message) => expect(() => parse(text)).toThrow(message));
+});

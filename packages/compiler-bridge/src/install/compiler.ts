@@ -2,7 +2,8 @@ import { accessSync, constants, existsSync, realpathSync, statSync } from "node:
 import { delimiter, dirname, join, resolve } from "node:path";
 import { RtError } from "@rt/base";
 import type { WorkOptions } from "../progress.ts";
-import { installWheel, type Wheel, wheelFolder } from "./wheel.ts";
+import type { Wheel } from "./download.ts";
+import { installWheel, wheelFolder } from "./wheel.ts";
 
 /** The release of IREE's compiler that rt downloads. */
 export const COMPILER_VERSION = "3.14.0";

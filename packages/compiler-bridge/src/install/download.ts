@@ -1,26 +1,51 @@
 import { createHash } from "node:crypto";
-import { createReadStream, createWriteStream } from "node:fs";
-import { stat } from "node:fs/promises";
-import { pipeline } from "node:stream/promises";
+import { createReadStream } from "node:fs";
+import { open, stat } from "node:fs/promises";
 import { RtError } from "@rt/base";
 import { type Advance, runStep, throwIfAborted, type WorkOptions } from "../progress.ts";
 import { type Body, errorCode, get, withoutCredentials } from "./http.ts";
 import { fileNameOf, listLinks } from "./links.ts";
 import { type PipSettings, readPipSettings } from "./pip-settings.ts";
-import type { Wheel } from "./wheel.ts";
 
-/** Returns the SHA-256 of what was saved. */
-async function save(body: Body, path: string, advance: Advance, signal?: AbortSignal): Promise<string> {
-  const hash = createHash("sha256");
+/** One release of a Python package. */
+export interface Wheel {
+  readonly project: string;
+  readonly version: string;
+  /** The SHA-256 of each file that will do, by its name, the preferred one first. */
+  readonly files: Readonly<Record<string, string>>;
+  /** Tells this choice of files from others of the same release. */
+  readonly variant?: string;
+  /** What else a user can do where the download fails. */
+  readonly advice?: string;
+}
+
+/** Saves a URL as `path`, and returns its SHA-256. After a broken connection it goes on where it was. */
+async function save(
+  url: URL,
+  path: string,
+  settings: PipSettings,
+  advance: Advance,
+  signal?: AbortSignal,
+): Promise<string> {
+  let hash = createHash("sha256");
   let done = 0;
-  async function* counted(): AsyncIterable<Buffer> {
-    for await (const chunk of body.chunks) {
-      hash.update(chunk);
-      advance((done += chunk.length), body.size);
-      yield chunk;
+  let canResume = false;
+  async function consume({ offset, size, chunks }: Body): Promise<void> {
+    if (offset === 0) [hash, done, canResume] = [createHash("sha256"), 0, size !== undefined];
+    const file = await open(path, offset === 0 ? "w" : "a");
+    try {
+      for await (const chunk of chunks) {
+        throwIfAborted(signal);
+        await file.writeFile(chunk);
+        hash.update(chunk);
+        advance((done += chunk.length), size);
+      }
+    } finally {
+      await file.close();
     }
   }
-  await pipeline(counted(), createWriteStream(path), { signal });
+  if (url.protocol !== "file:") await get(url, settings, signal, consume, () => (canResume ? done : 0));
+  else await consume({ url, offset: 0, size: (await stat(url)).size, chunks: createReadStream(url) });
   return hash.digest("hex");
 }
 
@@ -31,11 +56,8 @@ async function fetchChecked(
   settings: PipSettings,
   options: WorkOptions,
 ): Promise<void> {
-  const { signal } = options;
-  const actual = await runStep(`Downloading ${wheel.project} ${wheel.version}`, options, async (advance) => {
-    if (url.protocol !== "file:") return get(url, settings, signal, (body) => save(body, path, advance, signal));
-    return save({ url, size: (await stat(url)).size, chunks: createReadStream(url) }, path, advance, signal);
-  });
+  const step = `Downloading ${wheel.project} ${wheel.version}`;
+  const actual = await runStep(step, options, (advance) => save(url, path, settings, advance, options.signal));
   const expected = wheel.files[fileNameOf(url)];
   if (actual === expected) return;
   throw new RtError(
@@ -65,7 +87,7 @@ export async function downloadWheel(wheel: Wheel, path: string, options: WorkOpt
       return await fetchChecked(wheel, url, path, settings, options);
     } catch (error) {
       throwIfAborted(options.signal);
-      if (errorCode(error) === "ENOSPC") throw error;
+      if (["ENOSPC", "EDQUOT"].includes(errorCode(error) ?? "")) throw error;
       damaged ||= errorCode(error) === "DATA_LOSS";
       failures.push(`  ${withoutCredentials(location)}: ${withoutCredentials(reasonOf(error))}`);
     }

@@ -1,12 +1,14 @@
 import { readdir, readFile, stat } from "node:fs/promises";
 import { join } from "node:path";
+import { unescape } from "node:querystring";
 import { buffer } from "node:stream/consumers";
 import { fileURLToPath, pathToFileURL } from "node:url";
+import { decodeHTMLAttribute } from "entities";
 import { get, resolveLink } from "./http.ts";
 import type { PipSettings } from "./pip-settings.ts";
 
 export function fileNameOf(url: URL): string {
-  return url.pathname.slice(url.pathname.lastIndexOf("/") + 1);
+  return unescape(url.pathname.slice(url.pathname.lastIndexOf("/") + 1));
 }
 
 /** Reads an index page in either of its forms, JSON or HTML. */
@@ -16,7 +18,7 @@ function parseLinks(text: string, page: URL): URL[] {
     return files.map(({ url }) => resolveLink(url, page));
   }
   return [...text.matchAll(/<a\s[^>]*?\bhref\s*=\s*(?:"([^"]*)"|'([^']*)'|([^\s>]+))/gi)]
-    .map(([, double, single, bare]) => (double ?? single ?? bare).replaceAll("&amp;", "&"))
+    .map(([, double, single, bare]) => decodeHTMLAttribute(double ?? single ?? bare))
     .filter((link) => URL.canParse(link, page.href))
     .map((link) => resolveLink(link, page));
 }

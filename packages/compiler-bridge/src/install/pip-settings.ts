@@ -1,4 +1,5 @@
 import { existsSync, readFileSync } from "node:fs";
+import { BlockList, isIP } from "node:net";
 import { join } from "node:path";
 import { homeFolder } from "../folders.ts";
 
@@ -92,12 +93,25 @@ export function readPipSettings(env: Environment = process.env): PipSettings {
   };
 }
 
+/** Whether a host is the address `entry`, or lies in a block such as `10.0.0.0/8`. */
+function isInBlock(host: string, entry: string): boolean {
+  const [address, block] = [host, entry].map((text) => text.replace(/[[\]]/g, ""));
+  const [network, prefix] = block.split("/");
+  const version = isIP(address);
+  const [family, bits] = version === 6 ? (["ipv6", 128] as const) : (["ipv4", 32] as const);
+  if (version === 0 || isIP(network) !== version || !/^\d+$/.test(prefix ?? "0") || Number(prefix) > bits) return false;
+  const list = new BlockList();
+  list.addSubnet(network, Number(prefix ?? bits), family);
+  return list.check(address, family);
+}
+
 function bypassesProxy(url: URL, env: Environment): boolean {
   const port = url.port || (url.protocol === "https:" ? "443" : "80");
   return (env.no_proxy || env.NO_PROXY || "").split(/[\s,]+/).some((entry) => {
     const suffix = entry.toLowerCase().replace(/^\*?\./, "");
     const matches = (host: string): boolean => host === suffix || host.endsWith(`.${suffix}`);
-    return entry === "*" || (suffix !== "" && (matches(url.hostname) || matches(`${url.hostname}:${port}`)));
+    if (entry === "*" || isInBlock(url.hostname, entry)) return true;
+    return suffix !== "" && (matches(url.hostname) || matches(`${url.hostname}:${port}`));
   });
 }
 

@@ -4,18 +4,7 @@ import { join } from "node:path";
 import { ensureFolder } from "../cache/folder.ts";
 import { cacheFolder } from "../folders.ts";
 import { runStep, type WorkOptions } from "../progress.ts";
-
-/** One release of a Python package. */
-export interface Wheel {
-  readonly project: string;
-  readonly version: string;
-  /** The SHA-256 of each file that will do, by its name, the preferred one first. */
-  readonly files: Readonly<Record<string, string>>;
-  /** Tells this choice of files from others of the same release. */
-  readonly variant?: string;
-  /** What else a user can do where the download fails. */
-  readonly advice?: string;
-}
+import type { Wheel } from "./download.ts";
 
 const SIZES_FILE = "rt-files.json";
 

@@ -1,6 +1,6 @@
 import { existsSync } from "node:fs";
 import { RtError } from "@rt/base";
-import { checkSize, invalidArgument } from "@rt/base/internal";
+import { checkSize, invalidArgument, writeWhole } from "@rt/base/internal";
 import { elementCount } from "../elements.ts";
 import {
   type ByteSource,
@@ -16,7 +16,6 @@ import {
 } from "../byte-source.ts";
 import { elementBits } from "../element-bits.ts";
 import { checkLimit, LIMITS } from "../limits.ts";
-import { replaceFile } from "../replace-file.ts";
 import { encodeNpyHeader, NPY_MAGIC, type NpyHeader, readNpyHeader } from "./header.ts";
 import { packBits, swapBytes, toRowMajor, unpackBits } from "./layout.ts";
 
@@ -124,7 +123,7 @@ export function writeNpy(
 ): void {
   const target = toPath(path);
   const parts = encodeParts(arrays);
-  replaceFile(target, (descriptor) => {
+  writeWhole(target, (descriptor) => {
     if (options.append && existsSync(target)) withFile(target, (source) => copyArrays(source, descriptor));
     for (const part of parts) writeBytes(descriptor, part, null);
   });

@@ -4,7 +4,7 @@ import { checkWithin, damaged, type ByteSource } from "../byte-source.ts";
 export interface ParameterDescription {
   readonly name: string;
   readonly byteLength: number;
-  /** As MLIR names it, or a block type of .gguf such as "Q4_K". An .irpa file need not say. */
+  /** As MLIR names it, or a block type of .gguf such as "Q4_K". One that rt does not know is named as in "gguf:43". An .irpa file need not say. */
   readonly dtype?: string;
   /** Outermost dimension first. */
   readonly shape?: readonly number[];

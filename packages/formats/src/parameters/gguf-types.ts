@@ -17,7 +17,7 @@ const TYPES: readonly GgufType[] = (
     [6, "Q5_0", 32, 22],
     [7, "Q5_1", 32, 24],
     [8, "Q8_0", 32, 34],
-    [9, "Q8_1", 32, 40],
+    [9, "Q8_1", 32, 36],
     [10, "Q2_K", 256, 84],
     [11, "Q3_K", 256, 110],
     [12, "Q4_K", 256, 144],
@@ -44,6 +44,7 @@ const TYPES: readonly GgufType[] = (
     [39, "MXFP4", 32, 17],
     [40, "NVFP4", 64, 36],
     [41, "Q1_0", 128, 18],
+    [42, "Q2_0", 64, 18],
   ] as const
 ).map(([id, dtype, blockElements, blockBytes]) => ({ id, dtype, blockElements, blockBytes }));
 
@@ -58,8 +59,14 @@ export function ggufTypeNamed(dtype: string): GgufType | undefined {
   return BY_NAME.get(/^i\d/.test(dtype) ? `s${dtype}` : dtype);
 }
 
-/** The size of `count` elements of an element type or a block type. Undefined where the name is neither. */
-export function byteLengthOf(dtype: string, count: number): number | undefined {
+/** A type that is newer than rt's tables is named by its format and its code there, as in `gguf:43`. */
+export function unknownTypeCode(format: string, dtype: string | undefined): string | undefined {
+  return dtype?.startsWith(`${format}:`) ? dtype.slice(format.length + 1) : undefined;
+}
+
+/** The size of `count` elements of an element type or a block type. An unknown type has whatever size is `stored`. */
+export function byteLengthOf(dtype: string, count: number, stored: number): number | undefined {
+  if (/^(gguf:\d{1,10}|safetensors:.+)$/.test(dtype)) return stored;
   const bits = elementBits(dtype);
   if (bits !== undefined) return Math.ceil((count * bits) / 8);
   const type = BY_NAME.get(dtype);

@@ -14,7 +14,7 @@ import {
   type ParameterDescription,
   quote,
 } from "./entry.ts";
-import { type GgufType, ggufTypeNamed, ggufTypeOfId } from "./gguf-types.ts";
+import { type GgufType, ggufTypeNamed, ggufTypeOfId, unknownTypeCode } from "./gguf-types.ts";
 
 const GGUF_MAGIC = "GGUF";
 
@@ -63,7 +63,7 @@ function readMetadata(cursor: Cursor, count: number): { alignment: number; recor
 interface TensorRecord {
   readonly name: string;
   readonly shape: number[];
-  readonly type: GgufType | undefined;
+  readonly typeId: number;
   readonly offset: number;
 }
 
@@ -71,7 +71,7 @@ function readTensor(cursor: Cursor): TensorRecord {
   const name = cursor.name();
   const rank = checkLimit("a tensor's rank", cursor.uint32(), LIMITS.rank);
   const shape = Array.from({ length: rank }, () => cursor.size()).reverse();
-  return { name, shape, type: ggufTypeOfId(cursor.uint32()), offset: cursor.size() };
+  return { name, shape, typeId: cursor.uint32(), offset: cursor.size() };
 }
 
 function typedSize({ name, shape }: TensorRecord, type: GgufType): number {
@@ -97,13 +97,15 @@ function readGguf(source: ByteSource): FileContents {
   const dataStart = alignUp(cursor.position, alignment);
   let room: Map<number, number> | undefined;
   const entries = tensors.map((tensor): FileEntry => {
-    const { name, shape, type } = tensor;
+    const { name, shape, typeId } = tensor;
+    const type = ggufTypeOfId(typeId);
     if (tensor.offset % alignment !== 0) throw damaged(`the tensor ${quote(name)} is not aligned to ${alignment}`);
     const offset = dataStart + tensor.offset;
     if (type)
       return checkStored(source, { name, byteLength: typedSize(tensor, type), offset, dtype: type.dtype, shape });
     room ??= roomAtOffsets(tensors, source.size - dataStart);
-    return checkStored(source, { name, byteLength: room.get(tensor.offset) as number, offset });
+    const byteLength = elementCount(shape) === 0 ? 0 : (room.get(tensor.offset) as number);
+    return checkStored(source, { name, byteLength, offset, dtype: `gguf:${typeId}`, shape });
   });
   return { entries, metadata: records };
 }
@@ -114,11 +116,11 @@ function encodeName(name: string): Buffer {
 }
 
 /** The format has no type for plain bytes. IREE reads its floats but not its integers, so those are the first choice. */
-function storedType({ dtype, shape, byteLength }: ParameterDescription): [GgufType, readonly number[]] {
-  const exact = ggufTypeNamed(dtype?.replace(/^ui/, "si") ?? "");
-  if (exact && shape) return [exact, shape];
+function storedType({ dtype, shape, byteLength }: ParameterDescription): [id: number, shape: readonly number[]] {
+  const id = ggufTypeNamed(dtype?.replace(/^ui/, "si") ?? "")?.id ?? unknownTypeCode("gguf", dtype);
+  if (id !== undefined && shape) return [Number(id), shape];
   const standIn = ggufTypeNamed(byteLength % 4 === 0 ? "f32" : byteLength % 2 === 0 ? "f16" : "si8") as GgufType;
-  return [standIn, [byteLength / standIn.blockBytes]];
+  return [standIn.id, [byteLength / standIn.blockBytes]];
 }
 
 function layOutGguf(
@@ -136,10 +138,10 @@ function layOutGguf(
   ];
   let dataBytes = 0;
   const starts = parameters.map((parameter) => {
-    const [type, shape] = storedType(parameter);
+    const [typeId, shape] = storedType(parameter);
     const start = dataBytes;
     parts.push(encodeName(parameter.name), encodeIntegers(4, shape.length), encodeIntegers(8, ...shape.toReversed()));
-    parts.push(encodeIntegers(4, type.id), encodeIntegers(8, start));
+    parts.push(encodeIntegers(4, typeId), encodeIntegers(8, start));
     dataBytes = alignUp(start + parameter.byteLength, alignment);
     return start;
   });

@@ -17,6 +17,7 @@ import {
   quote,
   readSize,
 } from "./entry.ts";
+import { unknownTypeCode } from "./gguf-types.ts";
 
 const LENGTH_BYTES = 8;
 const METADATA_KEY = "__metadata__";
@@ -70,7 +71,7 @@ function readTensor(name: string, fields: unknown, dataStart: number): FileEntry
   const stored = { name, byteLength: range[1] - range[0], offset: dataStart + range[0] };
   const dtype = DTYPES.get(code);
   // A type newer than this table still has bytes that a module can load.
-  if (dtype === undefined) return stored;
+  if (dtype === undefined) return { ...stored, dtype: `safetensors:${code}`, shape };
   const needed = Math.ceil((elementCount(shape) * (elementBits(dtype) as number)) / 8);
   if (needed === stored.byteLength) return { name, byteLength: needed, offset: stored.offset, dtype, shape };
   throw damaged(`the tensor ${quote(name)} has ${stored.byteLength} bytes, but its shape and type need ${needed}`);
@@ -121,7 +122,7 @@ function layOutSafetensors(parameters: readonly ParameterDescription[], metadata
   }
   const members = parameters.map((parameter) => {
     const { name, byteLength } = parameter;
-    const code = CODES.get(parameter.dtype ?? "");
+    const code = CODES.get(parameter.dtype ?? "") ?? unknownTypeCode("safetensors", parameter.dtype);
     const type = code ? { dtype: code, shape: parameter.shape } : { dtype: "U8", shape: [byteLength] };
     const start = starts.get(parameter) as number;
     return `${JSON.stringify(name)}:${JSON.stringify({ ...type, data_offsets: [start, start + byteLength] })}`;

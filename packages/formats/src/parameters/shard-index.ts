@@ -3,6 +3,7 @@ import { isAbsolute } from "node:path";
 import { RtError } from "@rt/base";
 import { type ByteSource, damaged, readBytes } from "../byte-source.ts";
 import { checkLimit, LIMITS } from "../limits.ts";
+import { decodeText } from "../text.ts";
 import { isRecord, quote } from "./entry.ts";
 import { parseJson } from "./safetensors.ts";
 
@@ -10,15 +11,6 @@ export interface ShardIndex {
   readonly format: "index";
   /** The names of tensors by their file's path, which is relative to the index. */
   readonly shards: ReadonlyMap<string, readonly string[]>;
-}
-
-/** Editors add byte order marks, and PowerShell saves UTF-16. */
-function decodeText(bytes: Buffer): string {
-  const bigEndian = (bytes[0] === 0xfe && bytes[1] === 0xff) || (bytes[0] === 0 && bytes[1] !== 0);
-  const littleEndian = (bytes[0] === 0xff && bytes[1] === 0xfe) || (bytes[0] !== 0 && bytes[1] === 0);
-  const even = bytes.subarray(0, bytes.length - (bytes.length % 2));
-  const utf16 = bigEndian ? Buffer.from(even).swap16() : littleEndian ? even : undefined;
-  return (utf16?.toString("utf16le") ?? bytes.toString()).replace(/^\ufeff/, "");
 }
 
 export function looksLikeShardIndex(head: Buffer): boolean {

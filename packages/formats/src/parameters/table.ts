@@ -18,7 +18,7 @@ export interface FileIndex extends FileContents {
   readonly format: ParameterFormat;
 }
 
-function listFormats(spell: (name: string) => string): string {
+export function listFormats(spell: (name: string) => string): string {
   const names = FORMAT_NAMES.map(spell);
   return `${names.slice(0, -1).join(", ")} or ${names.at(-1)}`;
 }
@@ -28,10 +28,14 @@ export function checkFormat(format: unknown): ParameterFormat {
   throw invalidArgument("the format", listFormats(JSON.stringify), format);
 }
 
+export function formatOf(head: Buffer): ParameterFormat | undefined {
+  return FORMAT_NAMES.find((name) => FORMATS[name].matches(head));
+}
+
 /** Reads what a parameter file holds. Its format is told by its content, whatever its name. */
 export function readIndex(source: ByteSource): FileIndex | ShardIndex {
   const head = readHead(source);
-  const format = FORMAT_NAMES.find((name) => FORMATS[name].matches(head));
+  const format = formatOf(head);
   if (format) return { format, ...FORMATS[format].read(source) };
   if (looksLikeShardIndex(head)) return readShardIndex(source);
   const expected = `an ${listFormats((name) => `.${name}`)} file, or the index.json of a sharded set`;

@@ -5,7 +5,7 @@ import { isRecord, isSize, type ParameterDescription } from "./entry.ts";
 import { byteLengthOf } from "./gguf-types.ts";
 
 const TORCH_PREFIX = "PYTORCH:";
-const MOST_NOTE_BYTES = 4096;
+const MAX_NOTE_BYTES = 4096;
 
 const TORCH_TYPES = new Map([
   ...[8, 16, 32, 64].flatMap((bits) => [[`int${bits}`, `si${bits}`] as const, [`uint${bits}`, `ui${bits}`] as const]),
@@ -24,7 +24,7 @@ const TORCH_TYPES = new Map([
 
 /** The type that iree-turbine or rt noted, where there is one and it fits the size. */
 export function decodeTypeNote(note: Buffer, byteLength: number): Pick<ParameterDescription, "dtype" | "shape"> {
-  const text = note.length > MOST_NOTE_BYTES ? "" : note.toString("latin1");
+  const text = note.length > MAX_NOTE_BYTES ? "" : note.toString("latin1");
   const json = text.startsWith(TORCH_PREFIX) ? text.slice(TORCH_PREFIX.length) : text;
   if (!json.startsWith("{")) return {};
   let fields: unknown;
@@ -37,7 +37,7 @@ export function decodeTypeNote(note: Buffer, byteLength: number): Pick<Parameter
   const dtype = TORCH_TYPES.get(fields.dtype) ?? fields.dtype;
   const { shape } = fields;
   if (!Array.isArray(shape) || shape.length > LIMITS.rank || !shape.every(isSize)) return {};
-  return byteLengthOf(dtype, elementCount(shape)) === byteLength ? { dtype, shape } : {};
+  return byteLengthOf(dtype, elementCount(shape), byteLength) === byteLength ? { dtype, shape } : {};
 }
 
 export function encodeTypeNote({ dtype, shape }: ParameterDescription): Buffer {

@@ -1,11 +1,10 @@
 import { ftruncateSync } from "node:fs";
 import { extname } from "node:path";
 import { RtError } from "@rt/base";
-import { checkSize, invalidArgument, toRtError } from "@rt/base/internal";
+import { checkSize, invalidArgument, toRtError, writeWhole } from "@rt/base/internal";
 import { elementCount } from "../elements.ts";
 import { toPath, withFile, writeBytes } from "../byte-source.ts";
 import { checkLimit, LIMITS } from "../limits.ts";
-import { replaceFile } from "../replace-file.ts";
 import {
   expandSplat,
   type FileLayout,
@@ -59,7 +58,7 @@ function checkType({ dtype, shape }: NewParameter, byteLength: number): void {
   if (!Array.isArray(shape) || shape.length > LIMITS.rank || !shape.every(isSize)) {
     throw invalidArgument("shape", `an array of up to ${LIMITS.rank} sizes`, shape);
   }
-  const needed = typeof dtype === "string" ? byteLengthOf(dtype, elementCount(shape)) : undefined;
+  const needed = typeof dtype === "string" ? byteLengthOf(dtype, elementCount(shape), byteLength) : undefined;
   if (needed === undefined) throw invalidArgument("dtype", 'an element type such as "f32"', dtype);
   if (needed !== byteLength)
     throw invalidArgument(`the bytes of ${[...shape, dtype].join("x")}`, `${needed}`, byteLength);
@@ -126,7 +125,7 @@ export function writeParameters(
   const checked = parameters.map(checkParameter);
   checkNames(checked, format);
   const { header, offsets, size } = layOut(checked, format, options);
-  replaceFile(target, (descriptor) => {
+  writeWhole(target, (descriptor) => {
     ftruncateSync(descriptor, size);
     writeBytes(descriptor, header, 0);
     offsets.forEach((offset, index) => {

@@ -1,9 +1,11 @@
 import { RtError } from "@rt/base";
+import { formatCommand } from "@rt/base/internal";
 import type { CompiledModule } from "@rt/compiler-bridge";
+import { decodeText } from "@rt/formats/internal";
 import { statSync } from "node:fs";
 import { dirname, join, parse } from "node:path";
 import { compileSource } from "../compile-source.ts";
-import { readStandardInput, readWhole, saveFile } from "../files.ts";
+import { readPieces, readStandardInput, saveFile } from "../files.ts";
 import { COMPILE_FLAGS } from "../flags/compiling.ts";
 import { formatHelp } from "../flags/help.ts";
 import { parseFlags } from "../flags/parse.ts";
@@ -36,11 +38,12 @@ function save(compiled: CompiledModule, output: string, model: string): void {
   for (const [scope, [weights]] of Object.entries(compiled.parameters)) {
     const path = join(dir, `${name}${output.endsWith(".irpa") ? ".weights" : ""}.irpa`);
     checkDestination(path, model);
-    saveFile(path, [readWhole(weights, "the weights")]);
+    saveFile(path, readPieces(weights));
     runFlags.push(`--parameters=${scope}=${path}`);
   }
-  saveFile(output, [readWhole(compiled.path, "the module")]);
-  if (runFlags.length > 1) note(`the weights are in a file of their own; use: rt run ${runFlags.join(" ")}`);
+  saveFile(output, readPieces(compiled.path));
+  if (runFlags.length > 1)
+    note(`the weights are in a file of their own; use: ${formatCommand(["rt", "run", ...runFlags])}`);
 }
 
 export async function main(args: readonly string[]): Promise<number> {
@@ -59,7 +62,7 @@ export async function main(args: readonly string[]): Promise<number> {
   const output = named === "-" ? "/dev/stdout" : named;
   checkDestination(output, model);
 
-  const source = model === "-" ? { text: Buffer.from(readStandardInput()).toString(), name: "<stdin>" } : model;
+  const source = model === "-" ? { text: decodeText(readStandardInput()), name: "<stdin>" } : model;
   const compiled = await compileSource(source, values);
   try {
     save(compiled, output, model);

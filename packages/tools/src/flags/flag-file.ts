@@ -1,7 +1,7 @@
 import { RtError } from "@rt/base";
 import { describeContent } from "@rt/base/internal";
-import { isUtf8 } from "node:buffer";
 import { readWhole } from "../files.ts";
+import { loadFormats } from "../lazy.ts";
 import { clip, unquote } from "../text.ts";
 
 export interface FlagLine {
@@ -9,14 +9,6 @@ export interface FlagLine {
   readonly text: string;
   /** As in `run.flags:3`. */
   readonly place: string;
-}
-
-function decodeText(bytes: Buffer): string {
-  const isWide = bytes.length >= 2 && bytes.length % 2 === 0;
-  const head = isWide ? bytes.readUInt16BE(0) : -1;
-  if (head === 0xfffe || (isWide && bytes[1] === 0)) return bytes.toString("utf16le");
-  if (head === 0xfeff || (isWide && bytes[0] === 0)) return Buffer.from(bytes).swap16().toString("utf16le");
-  return bytes.toString(isUtf8(bytes) ? "utf8" : "latin1");
 }
 
 // Quoted stretches come first in both patterns, so that nothing inside them counts.
@@ -34,8 +26,9 @@ function splitLine(line: string): string[] {
 /** Reads a flag file as an editor on any system saves it. */
 export function readFlagFile(path: string): FlagLine[] {
   const bytes = Buffer.from(readWhole(path, "the flag file"));
-  // Trimming also drops a byte-order mark. DOS programs end a file with Ctrl-Z.
-  const lines = decodeText(bytes)
+  // DOS programs end a file with Ctrl-Z.
+  const lines = loadFormats()
+    .decodeText(bytes)
     .replaceAll("\x1a", "")
     .split(/\r\n|[\r\n]/)
     .map((line) => line.trim());
@@ -43,6 +36,10 @@ export function readFlagFile(path: string): FlagLine[] {
     if (line === "" || line.startsWith("#") || line.startsWith("//")) return [];
     const place = `${path}:${index + 1}`;
     const flags = splitLine(line);
+    // UTF-16 with no byte-order mark reads as text with NULs, and Latin-1 as text with U+FFFD.
+    if (/^\0?-\0?-/.test(line) && /[\0\ufffd]/.test(flags.join())) {
+      throw new RtError("INVALID_ARGUMENT", `${place}: this line is not UTF-8; save the file as UTF-8`);
+    }
     if (flags[0].startsWith("--")) return flags.map((text) => ({ text, place }));
     const content = describeContent(bytes);
     const isOtherText = content.startsWith("data ") && !/[\p{Cc}]/u.test(line.replaceAll("\t", ""));

@@ -68,6 +68,27 @@ function splat(array: HostArray, dtype: string, token: string, count: number): v
   for (let filled = typeNamed(dtype).bits; filled < bytes.length; filled *= 2) bytes.copyWithin(filled, 0, filled);
 }
 
+/** Each pair of brackets must hold a whole slice of the shape: a row, a matrix of rows, and so on. */
+function checkBrackets(type: ArrayType, text: string, isCut: boolean): void {
+  const sizes = type.shape.length === 0 ? [1] : type.shape.map((_, axis) => elementCount(type.shape.slice(axis)));
+  const refuse = (reason: string): RtError =>
+    new RtError("INVALID_ARGUMENT", `the brackets do not fit ${formatType(type)}: ${reason}`);
+  const starts: number[] = [];
+  let count = 0;
+  for (const [token] of text.matchAll(/[[\]]|[^\s,[\]]+/g)) {
+    if (token === "[") starts.push(count);
+    else if (token !== "]") count++;
+    else {
+      const start = starts.pop();
+      if (start === undefined) throw refuse(`a "]" after ${plural(count, "element")} closes nothing`);
+      const size = count - start;
+      if (sizes.includes(size) && start % (size || 1) === 0) continue;
+      throw refuse(`a pair holds ${plural(size, "element")} from element ${start}, but a row has ${sizes.at(-1)}`);
+    }
+  }
+  if (starts.length > 0 && !isCut) throw refuse('a "[" is not closed');
+}
+
 /** Parses elements parted by spaces, commas or brackets. One element is repeated, and none gives zeros. */
 export function parseElements(type: ArrayType, text: string): { array: HostArray; knownCount?: number } {
   const array = zeroedArray(type);
@@ -83,6 +104,7 @@ export function parseElements(type: ArrayType, text: string): { array: HostArray
   const count = areBytes ? array.bytes.length : elementCount(type.shape);
 
   if (tokens.length === count || (cut >= 0 && tokens.length < count)) {
+    if (!areBytes && /[[\]]/.test(text)) checkBrackets(type, cut < 0 ? text : text.slice(0, cut), cut >= 0);
     fill(array, dtype, tokens);
     return tokens.length < count ? { array, knownCount: tokens.length } : { array };
   }

@@ -1,9 +1,9 @@
 import { RtError } from "@rt/base";
-import { describeContent } from "@rt/base/internal";
+import { describeContent, formatCommand } from "@rt/base/internal";
 import { elementCount } from "@rt/hal/internal";
 import { withContext } from "../failure.ts";
 import { readWhole } from "../files.ts";
-import { loadIo } from "../lazy.ts";
+import { loadFormats } from "../lazy.ts";
 import { plural } from "../text.ts";
 import { typeNamed } from "./codec.ts";
 import { type ArrayType, formatType, type HostArray, sizeOf, typesAgree } from "./value.ts";
@@ -40,7 +40,7 @@ export class ValueFiles {
     if (!file.arrays) {
       const content = describeContent(file.bytes);
       const mayBeRaw = content.startsWith("data ") && !path.endsWith(".npy");
-      const advice = mayBeRaw ? `; give raw bytes a shape and type, as in 2x3xf32=@${path}` : "";
+      const advice = mayBeRaw ? `; give raw bytes a shape and type, as in ${formatCommand([`2x3xf32=@${path}`])}` : "";
       throw invalid(`expected a .npy file, but "${path}" is ${content}${advice}`);
     }
     if (reference !== "*") return [this.nextArray(file, path)];
@@ -93,7 +93,7 @@ export class ValueFiles {
       const bytes = readWhole(path, "the file");
       // The reader of .npy files says what to do with a .npz, whose bytes would pass for raw ones.
       const isNumpy = isNpy(bytes) || path.endsWith(".npz");
-      const arrays = isNumpy ? withContext(`in "${path}"`, () => loadIo().decodeNpy(bytes)) : undefined;
+      const arrays = isNumpy ? withContext(`in "${path}"`, () => loadFormats().decodeNpy(bytes)) : undefined;
       this.files.set(path, (file = { bytes, arrays, position: 0, farthest: 0 }));
     }
     if (reference === "@") file.position = 0;

@@ -1,5 +1,7 @@
 import { RtError } from "@rt/base";
+import { FORMAT_NAMES, listFormats } from "@rt/formats/internal";
 import { type NewParameter, type ParameterFormat, Parameters, writeParameters } from "@rt/io";
+import { extname } from "node:path";
 import { formatHelp } from "../../flags/help.ts";
 import { type ParsedFlags, parseFlags } from "../../flags/parse.ts";
 import type { FlagSpecs, FlagValues } from "../../flags/spec.ts";
@@ -13,7 +15,7 @@ export const INPUT_FLAGS = {
 
 export const OUTPUT_FLAGS = {
   output: { type: "string", help: "The file to write. It may be one of the inputs." },
-  format: { type: "string", help: "By default, the output's extension.", choices: ["irpa", "safetensors", "gguf"] },
+  format: { type: "string", help: "By default, the output's extension.", choices: FORMAT_NAMES as readonly string[] },
   alignment: { type: "integer", default: 64, help: "Of each parameter's data in an .irpa or .gguf file." },
   quiet: { type: "boolean", help: "Prints nothing on success." },
 } as const;
@@ -41,12 +43,15 @@ export function splitAssignment(text: string, form: string): [name: string, rest
   return [text.slice(0, at), text.slice(at + 1)];
 }
 
-export function withInputs(flags: ParsedFlags<typeof INPUT_FLAGS>, use: (parameters: Parameters) => void): void {
+export function withInputs(
+  flags: ParsedFlags<typeof INPUT_FLAGS>,
+  use: (parameters: Parameters, paths: string[]) => void,
+): void {
   const files = [...flags.positionals, ...flags.values.parameters];
   if (files.length === 0) throw usageError("expected a parameter file to read, but got none");
   const parameters = Parameters.open(groupByScope(files));
   try {
-    use(parameters);
+    use(parameters, Object.values(groupByScope(files)).flat());
   } finally {
     parameters.dispose();
   }
@@ -54,9 +59,12 @@ export function withInputs(flags: ParsedFlags<typeof INPUT_FLAGS>, use: (paramet
 
 export function outputOf(flags: FlagValues<typeof OUTPUT_FLAGS>): { path: string; format: ParameterFormat } {
   if (!flags.output) throw usageError("expected --output=FILE, the file to write");
-  const format = flags.format ?? /\.(irpa|safetensors|gguf)$/i.exec(flags.output)?.[1].toLowerCase();
-  if (format !== undefined) return { path: flags.output, format: format as ParameterFormat };
-  throw usageError(`"${flags.output}" does not end in .irpa, .safetensors or .gguf; name its format with --format`);
+  const format = flags.format ?? extname(flags.output).slice(1).toLowerCase();
+  if ((FORMAT_NAMES as readonly string[]).includes(format))
+    return { path: flags.output, format: format as ParameterFormat };
+  throw usageError(
+    `"${flags.output}" does not end in ${listFormats((name) => `.${name}`)}; name its format with --format`,
+  );
 }
 
 export function writeOutput(

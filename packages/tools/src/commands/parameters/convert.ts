@@ -1,4 +1,5 @@
 import { RtError } from "@rt/base";
+import { formatOf, readHead, toPath, withFile } from "@rt/formats/internal";
 import { type NewParameter, type ParameterInfo, Parameters } from "@rt/io";
 import { statSync } from "node:fs";
 import type { FlagValues } from "../../flags/spec.ts";
@@ -78,11 +79,13 @@ function run(args: readonly string[], usage: string): void {
   const flags = parseAction(args, usage, FLAGS);
   if (!flags) return;
   const { path, format } = outputOf(flags.values);
-  withInputs(flags, (source) => {
+  withInputs(flags, (source, paths) => {
     const all = source.list();
     if (flags.values.strip) checkStripTarget(flags.values, new Set(all.map((info) => info.path)));
     const parameters = edit(source, flags.values);
-    writeOutput(flags.values, parameters, all.find((info) => info.format === format)?.path);
+    // A file with no tensors, such as a vocabulary or the first part of a split set, has metadata too.
+    const named = paths.find((input) => formatOf(withFile(toPath(input), readHead)) === format);
+    writeOutput(flags.values, parameters, named ?? all.find((info) => info.format === format)?.path);
     if (!flags.values.quiet) noteLostTypes(path, parameters);
   });
 }
