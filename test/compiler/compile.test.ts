@@ -82,7 +82,8 @@ describe("compile()", () => {
     const text = ON_TWO_DEVICES.replace("@device_1", "@__device_1");
     using compiled = await compile({ text }, { device, onWarning() {} });
     expect(compiled.fallbacks).toEqual(count === 2 ? [] : [expect.stringContaining("uses 2 devices")]);
-    using model = await load(compiled, { device });
+    using model = await load(compiled, { device: ["local-sync", "local-sync"] });
+    expect(compiled.flags.join()).toMatch(/__device_0=local\[0\].*__device_1=local\[1\]/);
     expect([...model.callSync("main", [tensor(new Float32Array([1, 2]))]).readSync()]).toEqual([4, 8]);
   });
 

@@ -106,13 +106,18 @@ function hipFlag(stated: string | undefined): string {
   );
 }
 
+/** Devices of one type need different ordinals: the compiler can crash on two that are alike. */
+function withOrdinal(types: readonly string[], index: number): string {
+  const peersIn = (some: readonly string[]): number => some.filter((type) => type === types[index]).length;
+  return peersIn(types) > 1 ? `${types[index]}[${peersIn(types.slice(0, index))}]` : types[index];
+}
+
 function deviceFlags(choices: readonly Choice[]): string[] {
-  return choices.map(({ kind, name }, index) => {
-    const isPeer = (other: Choice): boolean => DEVICE_TYPES[other.kind] === DEVICE_TYPES[kind];
-    const ordinal = choices.filter(isPeer).length > 1 ? `[${choices.slice(0, index).filter(isPeer).length}]` : "";
+  const types = choices.map(({ kind }) => DEVICE_TYPES[kind]);
+  return choices.map(({ name }, index) => {
     // Devices with no names would be alternatives for one device.
     const label = name ?? (choices.length > 1 ? `device_${index}` : undefined);
-    return `${DEVICE_FLAG}${label ? `${label}=` : ""}${DEVICE_TYPES[kind]}${ordinal}`;
+    return `${DEVICE_FLAG}${label ? `${label}=` : ""}${withOrdinal(types, index)}`;
   });
 }
 
@@ -140,21 +145,17 @@ export async function resolveTargets(options: TargetOptions, extraFlags: readonl
   return { flags, cpuOnly: choices.every(({ kind }) => kind === "cpu"), fallbacks };
 }
 
-/**
- * Gives the devices of `flags` the numbered names that a program uses. Devices beyond the targets share those in turn.
- * Names that the user chose stay.
- */
+/** Gives the devices of `flags` the numbered names that a program uses, and repeats the last where it uses more. */
 export function nameDevices(flags: readonly string[], wanted: Survey["devices"]): Omit<ResolvedTargets, "cpuOnly"> {
   const own = flags.filter((flag) => flag.startsWith(DEVICE_FLAG));
-  const devices = own.map((flag) => flag.slice(DEVICE_FLAG.length).replace(/^device_\d+=/, ""));
-  if (!wanted || own.length === 0 || devices.some((device) => device.includes("="))) return { flags, fallbacks: [] };
-  const named = Array.from(
-    { length: Math.max(wanted.count, devices.length) },
-    (_, index) => `${DEVICE_FLAG}${wanted.prefix}${index}=${devices[index % devices.length]}`,
-  );
-  const shared = `the program uses ${wanted.count} devices, which share the ${devices.length} that it was compiled for; name a target for each to spread it`;
+  const types = own.map((flag) => flag.slice(DEVICE_FLAG.length).replace(/^device_\d+=|\[\d+\]$/g, ""));
+  // Names that the user chose stay.
+  if (!wanted || own.length === 0 || types.some((type) => type.includes("="))) return { flags, fallbacks: [] };
+  while (types.length < wanted.count) types.push(types[types.length - 1]);
+  const named = types.map((_, index) => `${DEVICE_FLAG}${wanted.prefix}${index}=${withOrdinal(types, index)}`);
+  const more = `the program uses ${wanted.count} devices, so it was compiled for that many; give it as many to run on`;
   return {
     flags: [...named, ...flags.filter((flag) => !own.includes(flag))],
-    fallbacks: wanted.count > devices.length ? [shared] : [],
+    fallbacks: wanted.count > own.length ? [more] : [],
   };
 }
