@@ -23,6 +23,9 @@ const SIDE_EFFECTS = /dump|print|timing|statistics|remarks|export|splat|output-(
 /** Left alone, the compiler turns f64 into f32, in a function's signature too. */
 const DEMOTE_F64 = "iree-input-demote-f64-to-f32";
 
+/** Part of the key. Raise it when `compileProgram` would choose other flags for the same request. */
+const RULES_VERSION = 1;
+
 export interface ModuleRequest extends Pick<CompileJob, "input" | "label" | "alias"> {
   /** rt wrote the input. The module then calls it by its base name, such as model.mlir, and holds no path of the cache. */
   readonly generated?: boolean;
@@ -150,7 +153,7 @@ export async function buildModule(request: ModuleRequest, options: CompileOption
   const inputs = {
     // The module names its source, for backtraces, and so does the log.
     source: [digest, nameInModule(request, options), request.alias ?? resolve(input)],
-    flags: [targetFlags, attempts, flags, await digestNamedFiles(allFlags), inProcess],
+    flags: [RULES_VERSION, targetFlags, attempts, flags, await digestNamedFiles(allFlags), inProcess],
     compiler: await compilerIdentity(options.signal),
     cpu: forThisCpu ? describeHostCpu() : undefined,
     salt: cache && !flags.some((flag) => SIDE_EFFECTS.test(flagName(flag))) ? undefined : randomUUID(),
