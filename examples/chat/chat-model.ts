@@ -22,9 +22,9 @@ interface Functions {
 export type ChatModelOptions = Pick<LoadOptions, "signal" | "onProgress"> & { readonly device?: string };
 
 function cacheShapeOf(model: Model<Functions>): number[] {
-  const declaration = model.functions.find(({ name }) => name === "decode")?.attributes["iree.abi.declaration"];
-  const sizes = /tensor<(\d+)x(\d+)xf32>/.exec(declaration ?? "");
-  if (sizes) return [Number(sizes[1]), Number(sizes[2])];
+  const inputs = model.functions.find(({ name }) => name === "decode")?.inputs ?? [];
+  const cache = inputs.find(({ dtype, shape }) => dtype === "f32" && shape?.length === 2);
+  if (cache) return cache.shape as number[];
   model.dispose();
   throw new Error(
     "expected the program that models/smollm2.py writes, but this one has no decode function with a cache",

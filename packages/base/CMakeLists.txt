@@ -12,9 +12,11 @@ rt_add_addon(rt_base
   native/platform/address_space_linux.cc
   native/platform/guard_linux.cc
   native/platform/mapped_file_linux.cc
+  native/platform/sealed_pages_linux.cc
   native/platform/signals_linux.cc
   native/platform/stack_switch_arm64.cc
   native/platform/stack_switch_x86_64.cc
+  native/platform/watched_range_linux.cc
 )
 target_include_directories(rt_base PRIVATE native)
 # Only this version of Node-API runs finalizers inside the collection.

@@ -46,7 +46,7 @@ describe.each([true, false])("with blocking %s", (blocking) => {
     expect(buffers.map((buffer) => buffer.device === undefined)).toEqual([true, true, false, false]);
   });
 
-  test("keeps writes to loaded buffers from other contexts, later loads and the file", async () => {
+  test("refuses writes to a constant, and keeps those to a variable from other loads and the file", async () => {
     using first = new ModuleDriver(device, parameters, blocking);
     using second = new ModuleDriver(device, parameters, blocking);
     const all: SpanOf[] = [["stored", 0, 0, 200]];
@@ -55,7 +55,7 @@ describe.each([true, false])("with blocking %s", (blocking) => {
     variable.write(0, new Uint8Array(200));
     const [constant] = await first.load(all, { scope });
     expect(contentOf(constant)).toEqual(STORED);
-    constant.write(0, new Uint8Array(200));
+    expect(() => constant.write(0, new Uint8Array(200))).toThrow("a constant, and cannot be written");
     expect([contentOf(other), parameters.read("stored")]).toEqual([STORED, STORED]);
   });
 

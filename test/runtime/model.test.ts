@@ -7,6 +7,7 @@ import {
   leakReport,
   listDevices,
   load,
+  memoryStatistics,
   openDevice,
   RtError,
   startProfile,
@@ -202,10 +203,12 @@ test("the steady state takes no memory from the system, and the statistics balan
   using x = matrix();
   model.callSync("scale", [x, 1]).dispose();
   const before = device.statistics();
+  const { totalAllocations } = memoryStatistics();
   for (let call = 0; call < 100; call++) model.callSync("scale", [x, 1]).dispose();
   const after = device.statistics();
   expect(after.allocations - before.allocations).toBeGreaterThanOrEqual(100);
   expect([after.liveBytes, after.peakBytes, after.pooledBytes]).toEqual([0, before.peakBytes, before.pooledBytes]);
+  expect(memoryStatistics().totalAllocations).toBe(totalAllocations);
   device.trim();
   expect(device.statistics().pooledBytes).toBe(0);
 });

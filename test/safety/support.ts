@@ -1,5 +1,5 @@
 import { execFile } from "node:child_process";
-import { mkdtempSync, rmSync } from "node:fs";
+import { mkdtempSync, readFileSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { writeParameters } from "@rt/io";
@@ -11,17 +11,26 @@ export const scratch = mkdtempSync(join(tmpdir(), "rt-safety-"));
 afterAll(() => rmSync(scratch, { recursive: true, force: true }));
 
 /** Element `i` of the parameter is `i`. */
-export function writeWeights(name: string) {
+export function writeWeights(name: string, alignment = 64) {
   const path = join(scratch, name);
   const bytes = new Uint8Array(Int32Array.from({ length: 16384 }, (_, index) => index).buffer);
-  writeParameters(path, [{ name: "bias", dtype: "i32", shape: [16384], bytes }]);
+  const first = { name: "first", bytes: new Uint8Array(4) };
+  writeParameters(path, [first, { name: "bias", dtype: "i32", shape: [16384], bytes }], { alignment });
   return path;
 }
 
 const model = (name: string, flags = CPU_FLAGS) =>
   compileFixture(join(import.meta.dirname, `models/${name}.mlir`), flags);
 
+const constants = readFileSync(join(import.meta.dirname, "models/constants.mlir"), "utf8").replace(
+  "<ELEMENTS>",
+  `<[${Array.from({ length: 1024 }, (_, index) => index)}]>`,
+);
+
 export const files = {
+  unruly: await model("unruly"),
+  constants: await compileFixture({ text: constants }),
+  unalignedWeights: writeWeights("unaligned.irpa", 4),
   plain: await model("plain"),
   stateful: await model("stateful"),
   fenced: await model("fenced", [...CPU_FLAGS, "--iree-execution-model=async-external"]),

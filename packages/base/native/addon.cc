@@ -1,54 +1,23 @@
-// The functions of `BaseAddon`. They use Node-API directly, since its C++ wrapper aborts in a worker that is ending.
+// The functions of `BaseAddon`.
 #include <cinttypes>
 #include <string>
 
 #include "allocator.h"
 #include "environment.h"
 #include "platform/mapped_file.h"
+#include "platform/sealed_pages.h"
 #include "process.h"
-#include "rt/binding.h"
+#include "rt/call.h"
 #include "statistics.h"
 
 namespace rt {
 namespace {
 
-struct Call {
-  static constexpr size_t kMostArguments = 3;
-
-  napi_env env;
-  Environment* environment;
-  napi_value arguments[kMostArguments];
-  napi_value result;
-
-  // Anything but a number names the slot that is always empty.
-  uint32_t Slot() const {
-    uint32_t slot = 0;
-    napi_get_value_uint32(env, arguments[0], &slot);
-    return slot;
-  }
-
-  Status Size(size_t index, const char* what, uint64_t* size) const {
-    double value;
-    if (napi_get_value_double(env, arguments[index], &value) != napi_ok || !(value >= 0)) {
-      return Fail(RT_INVALID_ARGUMENT, "%s: expected a number from 0", what);
-    }
-    *size = static_cast<uint64_t>(std::min(value, 0x1p63));
-    return nullptr;
-  }
-
-  Status Bytes(rt_bytes** bytes) const { return FromSlot(environment, Slot(), RT_KIND_BYTES, "block of bytes", bytes); }
-
-  napi_value Number(double value) const {
-    napi_value number = nullptr;
-    napi_create_double(env, value, &number);
-    return number;
-  }
-};
+Environment& EnvironmentOf(Call& call) { return *static_cast<Environment*>(call.base); }
 
 Status Initialize(Call& call) {
-  call.environment->SetErrorMaker(call.arguments[0]);
-  rt_base* table = call.environment;
-  if (napi_create_external(call.env, table, nullptr, nullptr, &call.result) == napi_ok) {
+  EnvironmentOf(call).SetErrorMaker(call.Value(0));
+  if (napi_create_external(call.env, call.base, nullptr, nullptr, &call.result) == napi_ok) {
     napi_type_tag_object(call.env, call.result, &kBaseTableTag);
   }
   return nullptr;
@@ -57,69 +26,83 @@ Status Initialize(Call& call) {
 Status NewSlot(Call& call) {
   uint32_t slot;
   napi_value guard;
-  if (!call.environment->NewSlot(&slot, &guard)) return Fail(RT_RESOURCE_EXHAUSTED, "cannot make a slot");
+  if (!EnvironmentOf(call).NewSlot(&slot, &guard)) return Fail(RT_RESOURCE_EXHAUSTED, "cannot make a slot");
   napi_create_array_with_length(call.env, 2, &call.result);
-  napi_set_element(call.env, call.result, 0, call.Number(slot));
+  napi_set_element(call.env, call.result, 0, call.MakeNumber(slot));
   napi_set_element(call.env, call.result, 1, guard);
   return nullptr;
 }
 
 Status ClearSlot(Call& call) {
-  call.environment->Clear(call.Slot());
+  EnvironmentOf(call).Clear(call.Number(0));
   return nullptr;
 }
 
+template <Status (*kAllocate)(uint64_t, Ref<rt_bytes>*)>
 Status AllocateBytes(Call& call) {
   uint64_t size = 0;
   Ref<rt_bytes> bytes;
   RT_TRY(call.Size(1, "size", &size));
-  RT_TRY(AllocateZeroedBytes(size, &bytes));
-  ToSlot(call.environment, call.Slot(), std::move(bytes), size);
+  RT_TRY(kAllocate(size, &bytes));
+  ToSlot(call.base, call.Number(0), std::move(bytes), size);
   return nullptr;
+}
+
+Status SealBytes(Call& call) {
+  rt_bytes* bytes = nullptr;
+  RT_TRY(call.Bytes(0, &bytes));
+  return SealPages(bytes);
 }
 
 // Clean pages of a file are not the process's to free, but its descriptor is scarce: this lets some 250 pile up.
 constexpr uint64_t kWeightOfMapping = 256 << 10;
 
 Status MapWholeFile(Call& call) {
-  size_t length;
-  if (napi_get_value_string_utf8(call.env, call.arguments[1], nullptr, 0, &length) != napi_ok) {
-    return Fail(RT_INVALID_ARGUMENT, "path: expected a string");
-  }
-  std::string path(length, '\0');
-  napi_get_value_string_utf8(call.env, call.arguments[1], path.data(), length + 1, &length);
   Ref<rt_bytes> bytes;
-  RT_TRY(MapFile(path.c_str(), &bytes));
-  call.result = call.Number(bytes->size);
-  ToSlot(call.environment, call.Slot(), std::move(bytes), kWeightOfMapping);
+  RT_TRY(MapFile(call.Text(1).c_str(), call.Flag(2), &bytes));
+  call.result = call.MakeNumber(bytes->size);
+  ToSlot(call.base, call.Number(0), std::move(bytes), kWeightOfMapping);
   return nullptr;
 }
 
 Status MapFileAgain(Call& call) {
   rt_bytes* original = nullptr;
-  uint32_t slot = 0;
   Ref<rt_bytes> bytes;
-  napi_get_value_uint32(call.env, call.arguments[1], &slot);
-  RT_TRY(call.Bytes(&original));
+  RT_TRY(call.Bytes(0, &original));
   RT_TRY(RemapFile(original, &bytes));
-  ToSlot(call.environment, slot, std::move(bytes), kWeightOfMapping);
+  ToSlot(call.base, call.Number(1), std::move(bytes), kWeightOfMapping);
   return nullptr;
 }
 
-Status ReadFileBytes(Call& call) {
+Status CheckWithin(const rt_bytes& bytes, uint64_t offset, uint64_t length) {
+  if (offset <= bytes.size && length <= bytes.size - offset) return nullptr;
+  return Fail(RT_OUT_OF_RANGE, "%" PRIu64 " bytes at offset %" PRIu64 " do not fit in %" PRIu64, length, offset,
+              bytes.size);
+}
+
+Status ReadBytes(Call& call) {
   rt_bytes* bytes = nullptr;
   uint64_t offset = 0;
-  napi_typedarray_type type;
-  size_t length;
-  void* target;
-  if (napi_get_typedarray_info(call.env, call.arguments[2], &type, &length, &target, nullptr, nullptr) != napi_ok ||
-      type != napi_uint8_array) {
-    return Fail(RT_INVALID_ARGUMENT, "target: expected a Uint8Array");
-  }
+  std::span<uint8_t> target;
+  RT_TRY(call.Array(2, napi_uint8_array, &target));
   RT_TRY(call.Size(1, "offset", &offset));
-  RT_TRY(call.Bytes(&bytes));
-  if (!bytes->read) return Fail(RT_INVALID_ARGUMENT, "these bytes map no file");
-  return ToStatus(bytes->read(bytes, offset, target, length));
+  RT_TRY(call.Bytes(0, &bytes));
+  if (bytes->read) return ToStatus(bytes->read(bytes, offset, target.data(), target.size()));
+  RT_TRY(CheckWithin(*bytes, offset, target.size()));
+  std::copy_n(bytes->data + offset, target.size(), target.data());
+  return nullptr;
+}
+
+Status WriteBytes(Call& call) {
+  rt_bytes* bytes = nullptr;
+  uint64_t offset = 0;
+  std::span<const uint8_t> source;
+  RT_TRY(call.Array(2, napi_uint8_array, &source));
+  RT_TRY(call.Size(1, "offset", &offset));
+  RT_TRY(call.Bytes(0, &bytes));
+  RT_TRY(CheckWithin(*bytes, offset, source.size()));
+  std::ranges::copy(source, bytes->data + offset);
+  return nullptr;
 }
 
 uint64_t LargestView(napi_env env) {
@@ -131,13 +114,10 @@ uint64_t LargestView(napi_env env) {
 Status ViewBytes(Call& call) {
   rt_bytes* bytes = nullptr;
   uint64_t offset = 0, length = 0;
-  RT_TRY(call.Bytes(&bytes));
+  RT_TRY(call.Bytes(0, &bytes));
   RT_TRY(call.Size(1, "offset", &offset));
   RT_TRY(call.Size(2, "length", &length));
-  if (offset > bytes->size || length > bytes->size - offset) {
-    return Fail(RT_OUT_OF_RANGE, "%" PRIu64 " bytes at offset %" PRIu64 " do not fit in %" PRIu64, length, offset,
-                bytes->size);
-  }
+  RT_TRY(CheckWithin(*bytes, offset, length));
   if (length > LargestView(call.env)) {
     return Fail(RT_OUT_OF_RANGE, "this Node's arrays hold %" PRIu64 " bytes at most, not %" PRIu64 "; take it in parts",
                 LargestView(call.env), length);
@@ -148,12 +128,20 @@ Status ViewBytes(Call& call) {
       napi_create_external_arraybuffer(call.env, bytes->data + offset, length, release, &bytes->object, &call.result);
   // After any other failure, Node has taken over the reference.
   if (status == napi_cannot_run_js || status == napi_no_external_buffers_allowed) rt_release(&bytes->object);
-  return status == napi_ok ? nullptr : Fail(RT_UNAVAILABLE, "Node made no view of native memory (status %d)", status);
+  if (status == napi_ok || status == napi_no_external_buffers_allowed) return nullptr;
+  return Fail(RT_UNAVAILABLE, "Node made no view of native memory (status %d)", status);
+}
+
+Status HasViews(Call& call) {
+  napi_value view;
+  const napi_status status = napi_create_external_arraybuffer(call.env, nullptr, 0, nullptr, nullptr, &view);
+  napi_get_boolean(call.env, status != napi_no_external_buffers_allowed, &call.result);
+  return nullptr;
 }
 
 Status CheckBytes(Call& call) {
   rt_bytes* bytes = nullptr;
-  RT_TRY(call.Bytes(&bytes));
+  RT_TRY(call.Bytes(0, &bytes));
   return bytes->check ? ToStatus(bytes->check(bytes)) : nullptr;
 }
 
@@ -161,7 +149,7 @@ Status PlanFailures(Call& call) {
   uint64_t nth = 0, count = 0;
   RT_TRY(call.Size(0, "nth", &nth));
   RT_TRY(call.Size(1, "count", &count));
-  call.result = call.Number(FailAllocations(nth, count));
+  call.result = call.MakeNumber(FailAllocations(nth, count));
   return nullptr;
 }
 
@@ -175,40 +163,28 @@ Status ReadStatistics(Call& call) {
       {"liveObjects", statistics.live_objects},
   };
   napi_create_object(call.env, &call.result);
-  for (const auto& [name, count] : counts) napi_set_named_property(call.env, call.result, name, call.Number(count));
-  return nullptr;
-}
-
-template <Status (*kBody)(Call&), size_t kArgumentCount>
-napi_value Enter(napi_env env, napi_callback_info info) {
-  static_assert(kArgumentCount <= Call::kMostArguments);
-  Call call = {env, nullptr, {}, nullptr};
-  size_t count = kArgumentCount;
-  void* environment = nullptr;
-  if (napi_get_cb_info(env, info, &count, call.arguments, nullptr, &environment) != napi_ok) return nullptr;
-  call.environment = static_cast<Environment*>(environment);
-  const Status failure = kBody(call);
-  if (!failure) return call.result;
-  Throw(env, call.environment, failure);
+  for (const auto& [name, count] : counts) napi_set_named_property(call.env, call.result, name, call.MakeNumber(count));
   return nullptr;
 }
 
 napi_value Export(napi_env env, napi_value exports) {
   __atomic_store_n(&process_table, &kProcess, __ATOMIC_RELEASE);
-  Environment* environment = Environment::Create(env);
-  const std::pair<const char*, napi_callback> functions[] = {
-      {"initialize", Enter<Initialize, 1>},       {"newSlot", Enter<NewSlot, 0>},
-      {"clearSlot", Enter<ClearSlot, 1>},         {"allocateBytes", Enter<AllocateBytes, 2>},
-      {"mapFile", Enter<MapWholeFile, 2>},        {"viewBytes", Enter<ViewBytes, 3>},
-      {"checkBytes", Enter<CheckBytes, 1>},       {"failAllocations", Enter<PlanFailures, 2>},
-      {"statistics", Enter<ReadStatistics, 0>},   {"remapFile", Enter<MapFileAgain, 2>},
-      {"readFileBytes", Enter<ReadFileBytes, 3>},
-  };
-  for (const auto& [name, callback] : functions) {
-    napi_value function;
-    if (napi_create_function(env, name, NAPI_AUTO_LENGTH, callback, environment, &function) != napi_ok) break;
-    napi_set_named_property(env, exports, name, function);
-  }
+  rt_base* base = Environment::Create(env);
+  Define<Initialize>(env, exports, base, "initialize");
+  Define<NewSlot, 0>(env, exports, base, "newSlot");
+  Define<ClearSlot, 1>(env, exports, base, "clearSlot");
+  Define<AllocateBytes<AllocateZeroedBytes>>(env, exports, base, "allocateBytes");
+  Define<AllocateBytes<AllocatePages>>(env, exports, base, "allocatePages");
+  Define<SealBytes>(env, exports, base, "sealPages");
+  Define<MapWholeFile>(env, exports, base, "mapFile");
+  Define<MapFileAgain>(env, exports, base, "remapFile");
+  Define<ReadBytes>(env, exports, base, "readBytes");
+  Define<WriteBytes>(env, exports, base, "writeBytes");
+  Define<ViewBytes>(env, exports, base, "viewBytes");
+  Define<HasViews>(env, exports, base, "hasViews");
+  Define<CheckBytes, 1>(env, exports, base, "checkBytes");
+  Define<PlanFailures>(env, exports, base, "failAllocations");
+  Define<ReadStatistics>(env, exports, base, "statistics");
   return exports;
 }
 

@@ -8,6 +8,7 @@
 #include <set>
 #include <vector>
 
+#include "free_ranges.h"
 #include "platform/address_space.h"
 #include "sanitizers.h"
 #include "statistics.h"
@@ -19,6 +20,7 @@ constexpr uint64_t kAlignment = 64;
 // Blocks up to this size share slabs, as a process may only have some 65,000 mappings.
 constexpr uint64_t kLargestSmallBlock = 256 << 10;
 constexpr uint64_t kSlabSize = 1 << 20;
+constexpr uint64_t kArenaSize = 256 << 20;
 constexpr uint64_t kRedZone = RT_ASAN ? kAlignment : 0;
 
 bool IsSmall(uint64_t size) { return size <= kLargestSmallBlock - kRedZone; }
@@ -33,31 +35,79 @@ uint64_t SmallBlockSize(uint64_t size) {
 // sample does. A page on each side keeps that from faulting.
 uint64_t WithSlack(uint64_t size) { return RoundUp(size, PageSize()) + 2 * PageSize(); }
 
-uint8_t* MapBlock(uint64_t size) {
-  const uint64_t mapped_size = WithSlack(size);
-  uint8_t* block = ReserveAddresses(mapped_size);
-  if (!block) return nullptr;
-  if (!CommitMemory(block, mapped_size)) {
-    ReleaseAddresses(block, mapped_size);
+Status MapMemory(uint64_t size, uint8_t** start) {
+  RT_TRY(ReserveAddresses(size, 1, start));
+  if (CommitMemory(*start, size)) return nullptr;
+  ReleaseAddresses(*start, size);
+  return Fail(RT_RESOURCE_EXHAUSTED, "out of memory for %" PRIu64 " bytes, with %" PRId64 " bytes in use",
+              size - 2 * PageSize(), statistics.live_bytes.load());
+}
+
+// Where mappings are scarce, large blocks share them too. A freed block keeps its protection, as a change would split
+// the mapping.
+class Arenas {
+ public:
+  Status Take(uint64_t size, uint8_t** start) {
+    std::lock_guard lock(mutex_);
+    *start = reinterpret_cast<uint8_t*>(free_.Take(size));
+    if (*start) return nullptr;
+    RT_TRY(MapMemory(kArenaSize, start));
+    arenas_.insert(*start);
+    free_.Add(reinterpret_cast<uintptr_t>(*start) + size, kArenaSize - size);
     return nullptr;
   }
-  Poison(block + PageSize() + size, mapped_size - PageSize() - size);
-  return block + PageSize();
+
+  // Returns false for memory that lies in no arena.
+  bool Return(uint8_t* start, uint64_t size) {
+    std::lock_guard lock(mutex_);
+    auto arena = arenas_.upper_bound(start);
+    if (arena == arenas_.begin() || start >= *--arena + kArenaSize) return false;
+    DiscardMemory(start, size);
+    if (free_.Add(reinterpret_cast<uintptr_t>(start), size) < kArenaSize) return true;
+    free_.Remove(reinterpret_cast<uintptr_t>(*arena));
+    ReleaseAddresses(*arena, kArenaSize);
+    arenas_.erase(arena);
+    return true;
+  }
+
+ private:
+  std::mutex mutex_;
+  std::set<uint8_t*> arenas_;
+  FreeRanges free_;
+};
+
+Arenas& TheArenas() {
+  static Arenas& arenas = *new Arenas;
+  return arenas;
+}
+
+Status MapBlock(uint64_t size, uint8_t** block) {
+  const uint64_t mapped_size = WithSlack(size);
+  uint8_t* start = nullptr;
+  if (mapped_size <= kArenaSize / 4 && AreMappingsScarce()) {
+    RT_TRY(TheArenas().Take(mapped_size, &start));
+  } else {
+    RT_TRY(MapMemory(mapped_size, &start));
+    PreferHugePages(start, mapped_size);
+  }
+  *block = start + PageSize();
+  Poison(*block + size, mapped_size - PageSize() - size);
+  return nullptr;
 }
 
 void UnmapBlock(uint8_t* block, uint64_t size) {
   Unpoison(block + size, WithSlack(size) - PageSize() - size);
-  ReleaseAddresses(block - PageSize(), WithSlack(size));
+  if (!TheArenas().Return(block - PageSize(), WithSlack(size))) ReleaseAddresses(block - PageSize(), WithSlack(size));
 }
 
 class Slabs {
  public:
-  uint8_t* Take(uint64_t block_size) {
+  Status Take(uint64_t block_size, uint8_t** block) {
     std::lock_guard lock(mutex_);
     std::set<uint8_t*>& with_room = with_room_[block_size];
     if (with_room.empty()) {
-      uint8_t* memory = MapBlock(kSlabSize);
-      if (!memory) return nullptr;
+      uint8_t* memory = nullptr;
+      RT_TRY(MapBlock(kSlabSize, &memory));
       Poison(memory, kSlabSize);
       with_room.insert(memory);
     }
@@ -70,7 +120,8 @@ class Slabs {
       slab.freed.pop_back();
     }
     if (++slab.in_use == kSlabSize / block_size) with_room.erase(memory);
-    return memory + index * block_size;
+    *block = memory + index * block_size;
+    return nullptr;
   }
 
   void Return(uint8_t* block, uint64_t block_size) {
@@ -117,21 +168,20 @@ struct AllocatedBytes : rt_bytes {
 
 }  // namespace
 
-rt_status* Allocate(uint64_t size, void** memory) {
-  if (rt_status* refused = AdmitAllocation(size)) return refused;
+Status AdmitSize(uint64_t size) {
+  RT_TRY(AdmitAllocation(size));
   // The system may grant more than it has, and end the process when the pages are touched.
-  if (size > (64 << 20) && size > MemoryLimit()) {
-    return Fail(RT_RESOURCE_EXHAUSTED,
-                "cannot allocate %" PRIu64 " bytes: this process may use %" PRIu64 " bytes of memory in all", size,
-                MemoryLimit())
-        .Leak();
-  }
-  uint8_t* block = IsSmall(size) ? TheSlabs().Take(SmallBlockSize(size)) : MapBlock(size);
-  if (!block) {
-    return Fail(RT_RESOURCE_EXHAUSTED, "out of memory for %" PRIu64 " bytes, with %" PRId64 " bytes in use", size,
-                statistics.live_bytes.load())
-        .Leak();
-  }
+  if (size <= (64 << 20) || size <= MemoryLimit()) return nullptr;
+  return Fail(RT_RESOURCE_EXHAUSTED,
+              "cannot allocate %" PRIu64 " bytes: this process may use %" PRIu64 " bytes of memory in all", size,
+              MemoryLimit());
+}
+
+rt_status* Allocate(uint64_t size, void** memory) {
+  uint8_t* block = nullptr;
+  Status failure = AdmitSize(size);
+  if (!failure) failure = IsSmall(size) ? TheSlabs().Take(SmallBlockSize(size), &block) : MapBlock(size, &block);
+  if (failure) return failure.Leak();
   if (IsSmall(size)) Unpoison(block, size);
   CountAllocation(size);
   *memory = block;

@@ -5,6 +5,9 @@
 
 namespace rt {
 
+// Refuses a request that a test wants to fail, or that is larger than all the memory there is.
+Status AdmitSize(uint64_t size);
+
 rt_status* Allocate(uint64_t size, void** memory);
 void Deallocate(void* memory, uint64_t size);
 

@@ -20,6 +20,7 @@ Environment::Environment(napi_env env) : rt_base{}, env_(env), slots_(1) {
   abi = RT_BASE_ABI;
   size = sizeof(rt_base);
   process = &kProcess;
+  process_size = sizeof(rt_process);
   slot_get = [](rt_base* self, uint32_t slot) { return static_cast<Environment*>(self)->Get(slot); };
   slot_set = [](rt_base* self, uint32_t slot, rt_object* object, uint64_t native_size) {
     static_cast<Environment*>(self)->Set(slot, object, native_size);

@@ -5,7 +5,9 @@
 
 #include "allocator.h"
 #include "kernel_names.h"
+#include "platform/address_space.h"
 #include "platform/guard.h"
+#include "platform/signals.h"
 #include "statistics.h"
 
 namespace rt {
@@ -43,6 +45,8 @@ constinit const rt_process kProcess = {
     .run_guarded = RunGuarded,
     .kernel_name_cell = KernelNameCell,
     .running_kernels = RunningKernels,
+    .admit_mappings = AdmitMappings,
+    .keep_fault_handlers = KeepFaultHandlers,
 };
 
 }  // namespace rt

@@ -28,7 +28,17 @@ function findPrebuilt(packageFolder: string, owner: Manifest): string {
   }
 }
 
+/** A bundler has moved the code away from its package, so the folder is the application's, or no package's. */
+function checkNotBundled(packageFolder: string, file: string): void {
+  const isPackage = existsSync(join(packageFolder, "package.json"));
+  if (!file.startsWith("rt_") || (isPackage && readManifest(packageFolder).name?.startsWith("@rt/"))) return;
+  const remedy =
+    'keep "@rt/*" external, as --external:@rt/* does in esbuild, and install those packages beside the bundle';
+  throw new RtError("FAILED_PRECONDITION", `rt has native code, so it cannot be bundled; ${remedy}`);
+}
+
 function openPrebuilt<Exports>(packageFolder: string, file: string): Exports {
+  checkNotBundled(packageFolder, file);
   const owner = readManifest(packageFolder);
   const folder = findPrebuilt(packageFolder, owner);
   const { name, version, oldestLibraries } = readManifest(folder);

@@ -35,20 +35,26 @@ export interface BacktraceFrame {
   readonly location?: string;
 }
 
+/** Facts about a failure that code can act on, so that none has to read its message. `kind` says which others there are. */
+export type ErrorDetails = Readonly<{ kind: string } & Record<string, unknown>>;
+
 export interface RtErrorOptions {
   readonly cause?: unknown;
   readonly backtrace?: readonly BacktraceFrame[];
+  readonly details?: ErrorDetails;
 }
 
 /** Every failure of rt. Several waiters may share one, so context is added to a copy. */
 export class RtError extends Error {
   readonly code: StatusCode;
   readonly backtrace: readonly BacktraceFrame[];
+  declare readonly details?: ErrorDetails;
 
   constructor(code: StatusCode, message: string, options: RtErrorOptions = {}) {
     super(message, "cause" in options ? { cause: options.cause } : undefined);
     this.code = code;
     this.backtrace = options.backtrace ?? [];
+    if (options.details) this.details = options.details;
   }
 
   override get name(): string {
@@ -61,7 +67,8 @@ export class RtError extends Error {
   }
 
   withBacktrace(backtrace: readonly BacktraceFrame[]): RtError {
-    return new RtError(this.code, this.message, "cause" in this ? { cause: this.cause, backtrace } : { backtrace });
+    const { details } = this;
+    return new RtError(this.code, this.message, { ...("cause" in this && { cause: this.cause }), backtrace, details });
   }
 }
 
@@ -131,6 +138,13 @@ export function checkArray(what: string, value: unknown): asserts value is Array
     const problem = "its ArrayBuffer was transferred, or resized to end before it";
     throw new RtError("INVALID_ARGUMENT", `${what}: ${problem}`, { cause });
   }
+}
+
+/** Checks a caller's list before anything walks it: an array with holes can claim billions of items, and cost nothing. */
+export function checkList(what: string, value: unknown, maxLength: number): asserts value is readonly unknown[] {
+  if (!Array.isArray(value)) throw invalidArgument(what, "an array", value);
+  if (value.length <= maxLength) return;
+  throw new RtError("OUT_OF_RANGE", `${what}: expected at most ${maxLength} items, but got ${value.length}`);
 }
 
 /** Checks a size, offset or count that came from a caller. */

@@ -1,9 +1,10 @@
 // For rt's own packages alone.
 export { loadAddon } from "./addon.ts";
-export { NativeBytes } from "./bytes.ts";
+export { NativeBytes, requireViews } from "./bytes.ts";
 export {
   abortError,
   checkArray,
+  checkList,
   checkRange,
   checkSize,
   describe,
@@ -13,6 +14,17 @@ export {
   toRtError,
 } from "./errors.ts";
 export { draftPath, writeWhole } from "./files.ts";
+export {
+  checkLimits,
+  type Limits,
+  limitsOf,
+  millisecondsLeft,
+  NO_LIMITS,
+  timeoutError,
+  type WaitOptions,
+  waitWithin,
+} from "./limits.ts";
+export { Mutex } from "./mutex.ts";
 export { nearestNames } from "./names.ts";
 export { baseTable, type External, failAllocations } from "./native.ts";
 export { borrow, Handle } from "./resource.ts";
@@ -20,5 +32,5 @@ export { Shared } from "./shared.ts";
 export { formatCommand } from "./shell.ts";
 export { NO_SLOT, Slot } from "./slot.ts";
 export { describeContent } from "./sniff.ts";
-export { nextTurn, sliceIsOver } from "./time-slice.ts";
+export { mustWait, nextTurn, schedule, sliceIsOver } from "./time-slice.ts";
 export { inspectAs } from "./inspect.ts";

@@ -25,15 +25,20 @@ export interface BaseAddon {
   clearSlot(slot: number): void;
   /** Fills `slot` with zeroed bytes. */
   allocateBytes(slot: number, size: number): void;
-  /** Fills `slot` with a private, copy-on-write mapping of a whole file. Returns its size. */
-  mapFile(slot: number, path: string): number;
-  /** Fills `newSlot` with another private mapping of the same open file. */
+  /** The same on pages of their own, which `sealPages` makes read-only. */
+  allocatePages(slot: number, size: number): void;
+  sealPages(slot: number): void;
+  /** Fills `slot` with a mapping of a whole file, which no write reaches. Returns its size. */
+  mapFile(slot: number, path: string, isWritable: boolean): number;
+  /** Fills `newSlot` with a read-only mapping of the same open file. */
   remapFile(slot: number, newSlot: number): void;
-  /** Copies from a mapped file itself, and not from the mapping. */
-  readFileBytes(slot: number, offset: number, target: Uint8Array): void;
-  /** An ArrayBuffer that keeps the bytes alive by itself. */
-  viewBytes(slot: number, offset: number, length: number): ArrayBuffer;
-  /** Throws DATA_LOSS where the bytes map a file that has been cut short. */
+  /** From a mapped file it copies the file itself, and not the mapping. */
+  readBytes(slot: number, offset: number, target: Uint8Array): void;
+  writeBytes(slot: number, offset: number, source: Uint8Array): void;
+  /** An ArrayBuffer that keeps the bytes alive by itself. Undefined where Node allows none, as in Electron. */
+  viewBytes(slot: number, offset: number, length: number): ArrayBuffer | undefined;
+  hasViews(): boolean;
+  /** Throws DATA_LOSS where the bytes map a file that has been cut short, or are read-only and were written to. */
   checkBytes(slot: number): void;
   /** Makes `count` requests fail, from the `nth` one after now. A count of 0 ends it. Returns how many failed since the last call. */
   failAllocations(nth: number, count: number): number;

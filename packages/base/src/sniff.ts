@@ -6,6 +6,12 @@ const KINDS: readonly (readonly [RegExp, string])[] = [
     'MLIR text (compile it with "rt compile")',
   ],
   [/^ML\xefR/, 'MLIR bytecode (compile it with "rt compile")'],
+  // A protobuf message whose first field is a small number, the IR version, and whose next is one that a model has.
+  [
+    // eslint-disable-next-line no-control-regex
+    /^[\b][^\x80-\xff][\x12\x1a"(2:B]/,
+    'an ONNX model (compile it with "rt compile", or pass load() what compile() of @rt/compiler-bridge gives)',
+  ],
   [/^\x93NUMPY/, "a .npy file"],
   [/^IRPA/, "an .irpa parameter archive"],
   [/^GGUF/, "a .gguf parameter file"],

@@ -38,7 +38,7 @@ Status OpenDevice(Call& call) {
 Status AddLibraryPlugin(Call& call) {
   Ref<Device> device;
   ByteSpan bytes;
-  RT_TRY(call.CpuDevice(0, &device));
+  RT_TRY(DeviceArgument(call, 0, &device));
   const std::string system_path = call.Text(2);
   RT_TRY(call.Array(1, napi_uint8_array, &bytes));
   std::unique_ptr<Image> image;
@@ -61,7 +61,7 @@ Status LoadKernels(Call& call) {
   Ref<Device> device;
   ByteSpan bytes;
   std::span<const uint32_t> constants;
-  RT_TRY(call.CpuDevice(1, &device));
+  RT_TRY(DeviceArgument(call, 1, &device));
   RT_TRY(call.Array(2, napi_uint8_array, &bytes));
   RT_TRY(call.Array(3, napi_uint32_array, &constants));
   std::unique_ptr<Image> image;
@@ -93,24 +93,7 @@ void Export(napi_env env, napi_value exports, rt_base* base) {
   vmvx::Register(env, exports, base);
 }
 
-// Takes the table of @rt/base, and returns the other functions.
-napi_value Initialize(napi_env env, napi_callback_info info) {
-  size_t count = 1;
-  napi_value table, exports;
-  if (napi_get_cb_info(env, info, &count, &table, nullptr, nullptr) != napi_ok) return nullptr;
-  rt_base* base = AttachBase(Napi::Value(env, table), "@rt/driver-cpu");
-  if (!base || napi_create_object(env, &exports) != napi_ok) return nullptr;
-  Export(env, exports, base);
-  return exports;
-}
-
 }  // namespace
 }  // namespace rt::cpu
 
-NAPI_MODULE_INIT() {
-  napi_value initialize;
-  if (napi_create_function(env, "initialize", NAPI_AUTO_LENGTH, rt::cpu::Initialize, nullptr, &initialize) == napi_ok) {
-    napi_set_named_property(env, exports, "initialize", initialize);
-  }
-  return exports;
-}
+NAPI_MODULE_INIT() { return rt::DefineInitialize<rt::cpu::Export>(env, exports, "@rt/driver-cpu"); }

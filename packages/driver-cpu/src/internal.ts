@@ -1,5 +1,6 @@
 // The import modules of programs that were compiled for the inline execution models.
 import { RtError } from "@rt/base";
+import { requireViews } from "@rt/base/internal";
 import { type HalDevice, type HalFunction, halModuleOver } from "@rt/hal/internal";
 import type { HostModule } from "@rt/vm/internal";
 import { inlineFunctions } from "./inline/hal-inline.ts";
@@ -14,6 +15,7 @@ export function cpuModules(device: HalDevice, options: CpuModuleOptions = {}): H
     const message = `a module for an inline execution model runs on the CPU, but its device is ${device.driver.info.uri}`;
     throw new RtError("INCOMPATIBLE", `${message}; load it on local-sync or local-task`);
   }
+  requireViews("an inline program", "compile it for the default execution model");
   // They keep the same state as `hal` does.
   const hal = halModuleOver(() => [device], options);
   const named = (name: string, version: number, functions: readonly HalFunction[]): HostModule =>

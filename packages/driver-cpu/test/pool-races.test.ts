@@ -13,9 +13,13 @@ test("ThreadSanitizer finds no race in the pool", { timeout: 0 }, async () => {
   onTestFinished(() => rmSync(folder, { recursive: true }));
   const program = join(folder, "pool-races");
   const sources = ["../test/pool-races.cc", "run/pool.cc", "platform/threads_linux.cc"];
-  await run(process.env.CXX ?? "c++", ["-std=c++20", "-g1", "-fsanitize=thread", "-I.", ...sources, "-o", program], {
-    cwd: join(import.meta.dirname, "../native"),
-  });
+  await run(
+    process.env.CXX ?? "c++",
+    ["-std=c++20", "-g1", "-fsanitize=thread", "-I.", "-I../../base/include", ...sources, "-o", program],
+    {
+      cwd: join(import.meta.dirname, "../native"),
+    },
+  );
 
   // Older sanitizers cannot cope with the address randomization of newer kernels. Some containers forbid turning it off.
   const fixedAddresses = ["setarch", machine(), "-R"];

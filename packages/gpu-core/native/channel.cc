@@ -59,7 +59,9 @@ Status Channel::Join(Device* device, const LibraryRequest& library, const NcclId
   RT_TRY(entered.status());
   Ref<Channel> channel = Create(device, nccl);
   void* group;
-  RT_TRY(channel->Check(nccl.ncclCommInitRank(&group, count, id, rank), "join a group of ranks"));
+  // This loads the library's network plugins, and UCX among them installs handlers of faults.
+  const auto join = [&] { return nccl.ncclCommInitRank(&group, count, id, rank); };
+  RT_TRY(channel->Check(KeepingFaultHandlers(join), "join a group of ranks"));
   channel->group_ = group;
   channel->rank = rank;
   channel->count = count;

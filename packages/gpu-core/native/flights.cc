@@ -29,14 +29,6 @@ std::span<const rt_command> CommandsOf(const Flight& flight) {
 
 }  // namespace
 
-Status WhyStop(const rt_run& run) {
-  if (run.cancelled && __atomic_load_n(run.cancelled, __ATOMIC_RELAXED)) {
-    return Fail(RT_CANCELLED, "the work was cancelled");
-  }
-  if (run.deadline && Now() > run.deadline) return Fail(RT_DEADLINE_EXCEEDED, "the work ran past its deadline");
-  return nullptr;
-}
-
 Flights::~Flights() {
   for (Flight& flight : spare_) {
     gpu_.vendor().DestroyEvent(flight.event);
@@ -122,7 +114,7 @@ void Flights::WatchCollectives() {
   for (const Flight& flight : active_) {
     for (const rt_command& command : CommandsOf(flight)) {
       if (command.type != RT_COMMAND_COLLECTIVE) continue;
-      if (Channel* channel = Channel::From(command.collective.channel)) channel->Watch(WhyStop(*flight.run));
+      if (Channel* channel = Channel::From(command.collective.channel)) channel->Watch(CheckInterruption(*flight.run));
     }
   }
 }

@@ -60,7 +60,4 @@ class Flights {
   std::atomic<uint64_t> backlog_ = 0;
 };
 
-// CANCELLED or DEADLINE_EXCEEDED where the run is to stop.
-Status WhyStop(const rt_run& run);
-
 }  // namespace rt::gpu

@@ -65,8 +65,6 @@ Status LoadVendor(const LibraryRequest& request, const Vendor** vendor, int* dev
               opened.c_str(), reason.c_str());
 }
 
-uint64_t Now() { return std::chrono::nanoseconds(std::chrono::steady_clock::now().time_since_epoch()).count(); }
-
 Gpu::Gpu(const Vendor& vendor, int ordinal)
     : vendor_(vendor), context_{ordinal, nullptr}, uri_(std::string(kDriverName) + "://" + std::to_string(ordinal)) {}
 

@@ -5,8 +5,7 @@
 #include <vector>
 
 #include "library.h"
-#include "rt/driver.h"
-#include "rt/object.h"
+#include "rt/interruption.h"
 #include "vendor.h"
 
 namespace rt::gpu {
@@ -15,9 +14,6 @@ namespace rt::gpu {
 Status LoadVendor(const LibraryRequest& request, const Vendor** vendor, int* device_count);
 
 Status VendorFailure(const Vendor& vendor, Result result, const std::string& subject, const std::string& action);
-
-// Nanoseconds on CLOCK_MONOTONIC.
-uint64_t Now();
 
 class Gpu {
  public:

@@ -30,7 +30,8 @@ Status OpenLibrary(const LibraryRequest& request, const std::function<void(Symbo
   std::string tried;
   for (const std::string& candidate : request.candidates) {
     std::string reason;
-    if (void* library = dlopen(candidate.c_str(), RTLD_LAZY | RTLD_LOCAL | RTLD_NODELETE)) {
+    const auto open = [&] { return dlopen(candidate.c_str(), RTLD_LAZY | RTLD_LOCAL | RTLD_NODELETE); };
+    if (void* library = KeepingFaultHandlers(open)) {
       Symbols symbols(library);
       bind(symbols);
       if (symbols.missing().empty()) {

@@ -64,7 +64,7 @@ bool Queue::IsQuick(const rt_run& run, uint64_t nanoseconds) const {
 }
 
 Status Queue::Issue(rt_run* run) {
-  RT_TRY(WhyStop(*run));
+  RT_TRY(CheckInterruption(*run));
   RT_TRY(list_.Lower(device_, *run));
   Flight* flight;
   RT_TRY(flights_.Begin(run, &flight));
@@ -93,7 +93,7 @@ Status Queue::Start(Flight& flight) {
 Status Queue::EnqueueSegments(Flight& flight) {
   std::span<const Step> steps = list_.steps();
   for (size_t position = 0, length; position < steps.size(); position += length) {
-    if (position > 0) RT_TRY(WhyStop(*flight.run));
+    if (position > 0) RT_TRY(CheckInterruption(*flight.run));
     std::span<const Step> rest = steps.subspan(position);
     if (rest[0].shape.kind == StepKind::kCollective) {
       length = CollectiveGroupLength(rest);
@@ -120,7 +120,7 @@ Status Queue::EnqueueOneByOne(Flight& flight) {
   if (flight.run->profiler) RT_TRY(flight.profile.emplace(gpu_, stream_).Start());
   std::span<const Step> rest = list_.steps();
   for (size_t length; !rest.empty(); rest = rest.subspan(length)) {
-    RT_TRY(WhyStop(*flight.run));
+    RT_TRY(CheckInterruption(*flight.run));
     if (flight.profile) RT_TRY(flight.profile->MoveTo(rest[0].command));
     bool is_collective = rest[0].shape.kind == StepKind::kCollective;
     length = is_collective ? CollectiveGroupLength(rest) : 1;

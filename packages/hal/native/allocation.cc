@@ -19,7 +19,7 @@ Allocation::Allocation(Ref<Device> host, Ref<rt_bytes> bytes, uint64_t offset, u
       bytes_(std::move(bytes)),
       size_(size),
       immutable_(immutable),
-      memory_{reinterpret_cast<uint64_t>(bytes_->data) + offset, bytes_->data + offset},
+      block_{.memory = {reinterpret_cast<uint64_t>(bytes_->data) + offset, bytes_->data + offset}},
       state_(State::kCommitted),
       pins_(1) {}
 
@@ -28,7 +28,7 @@ Status Allocation::Commit() {
   if (!state_.compare_exchange_strong(state, State::kCommitting)) {
     return Fail(RT_FAILED_PRECONDITION, "a buffer was deallocated before its allocation ran");
   }
-  if (Status failure = device_->pool.Allocate(kind_, size_, &memory_)) {
+  if (Status failure = device_->pool->Allocate(kind_, size_, device_->usage, &block_)) {
     state = State::kCommitting;
     state_.compare_exchange_strong(state, State::kPending);
     return failure;
@@ -56,35 +56,39 @@ Status Allocation::Pin() {
 }
 
 void Allocation::Unpin() {
-  if (pins_.fetch_sub(1, std::memory_order_acq_rel) == 1 && !bytes_) device_->pool.Free(kind_, size_, memory_);
+  if (pins_.fetch_sub(1, std::memory_order_acq_rel) == 1 && !bytes_) device_->pool->Free(block_, size_, device_->usage);
 }
 
 bool Allocation::IsReachableFrom(const Device& device) const {
   rt_device* owner = device_->driven.get();
   if (owner == device.driven.get() || size_ == 0) return true;
-  if (device.driven->shares_host_memory) return memory_.host != nullptr;
-  return !owner->shares_host_memory && device.driver().can_reach &&
-         device.driver().can_reach(device.driven.get(), owner);
+  if (device.driven->shares_host_memory) return memory().host != nullptr;
+  return !owner->shares_host_memory && device.driver.can_reach && device.driver.can_reach(device.driven.get(), owner);
 }
 
 Status Allocation::Read(uint64_t offset, void* target, uint64_t length) const {
   if (length == 0) return nullptr;
-  if (!memory_.host) {
-    return ToStatus(device_->driver().download(device_->driven.get(), target, memory_.address + offset, length));
+  if (!memory().host) {
+    const rt_driver& driver = device_->driver;
+    return ToStatus(driver.handle_of
+                        ? driver.download_from(device_->driven.get(), target, LocationOf(offset), length)
+                        : driver.download(device_->driven.get(), target, memory().address + offset, length));
   }
   if (is_file() && length >= kLeastFileRead) {
-    return ToStatus(bytes_->read(bytes_.get(), memory_.host - bytes_->data + offset, target, length));
+    return ToStatus(bytes_->read(bytes_.get(), memory().host - bytes_->data + offset, target, length));
   }
-  std::memmove(target, memory_.host + offset, length);
+  std::memmove(target, memory().host + offset, length);
   return CheckIntact();
 }
 
 Status Allocation::Write(uint64_t offset, const void* source, uint64_t length) {
   if (length == 0) return nullptr;
-  if (!memory_.host) {
-    return ToStatus(device_->driver().upload(device_->driven.get(), memory_.address + offset, source, length));
+  if (!memory().host) {
+    const rt_driver& driver = device_->driver;
+    return ToStatus(driver.handle_of ? driver.upload_to(device_->driven.get(), LocationOf(offset), source, length)
+                                     : driver.upload(device_->driven.get(), memory().address + offset, source, length));
   }
-  std::memmove(memory_.host + offset, source, length);
+  std::memmove(memory().host + offset, source, length);
   return nullptr;
 }
 

@@ -25,14 +25,16 @@ class Allocation : public Object {
 
   Device& device() const { return *device_; }
   uint64_t size() const { return size_; }
-  bool immutable() const { return immutable_; }
+  bool immutable() const { return immutable_.load(std::memory_order_relaxed); }
+  void MakeImmutable() { immutable_ = true; }
   // Whether copies should read the file and not its mapping, which would then be resident beside the copy.
-  bool is_file() const { return immutable_ && bytes_ && bytes_->read; }
+  bool is_file() const { return bytes_ && bytes_->read && immutable(); }
   // Fails where it maps a file that has been cut short.
   Status CheckIntact() const { return bytes_ && bytes_->check ? ToStatus(bytes_->check(bytes_.get())) : nullptr; }
 
   // These need a pin.
-  const rt_memory& memory() const { return memory_; }
+  const rt_memory& memory() const { return block_.memory; }
+  rt_location LocationOf(uint64_t offset) const { return {block_.handle, offset}; }
   bool IsReachableFrom(const Device& device) const;
   Status Read(uint64_t offset, void* target, uint64_t length) const;
   Status Write(uint64_t offset, const void* source, uint64_t length);
@@ -44,8 +46,8 @@ class Allocation : public Object {
   const Ref<rt_bytes> bytes_;
   const rt_memory_kind kind_ = RT_MEMORY_DEVICE;
   const uint64_t size_;
-  const bool immutable_ = false;
-  rt_memory memory_{};
+  std::atomic<bool> immutable_ = false;
+  Block block_;
   std::atomic<State> state_;
   // One is the commitment's own.
   std::atomic<uint32_t> pins_;

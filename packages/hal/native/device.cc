@@ -1,5 +1,7 @@
 #include "device.h"
 
+#include <cstring>
+
 #include "scheduler.h"
 
 namespace rt::hal {
@@ -29,13 +31,32 @@ constexpr rt_driver kHostDriver = [] {
   return driver;
 }();
 
+// The table as it was first released.
+constexpr size_t kMinDriverSize = offsetof(rt_driver, get_limits);
+
+rt_driver FullTableOf(const rt_device& device) {
+  rt_driver table{};
+  std::memcpy(&table, device.driver, std::min<size_t>(device.driver->size, sizeof table));
+  return table;
+}
+
+rt_limits LimitsOf(rt_device* device, const rt_driver& driver) {
+  rt_limits limits{};
+  limits.size = sizeof limits;
+  if (driver.get_limits) driver.get_limits(device, &limits);
+  return limits;
+}
+
 }  // namespace
 
-Device::Device(Ref<rt_device> driven, uint64_t pool_limit, std::shared_ptr<Scheduler> scheduler)
-    : driven(std::move(driven)),
-      pool(this->driven.get(), pool_limit),
+Device::Device(Ref<rt_device> driven, uint64_t pool_limit, std::shared_ptr<Pool> shared_pool,
+               std::shared_ptr<Scheduler> scheduler)
+    : driven(driven),
+      driver(FullTableOf(*driven)),
+      limits(LimitsOf(driven.get(), driver)),
+      pool(shared_pool ? shared_pool : std::make_shared<Pool>(driven, driver, pool_limit, limits.max_allocation_size)),
       scheduler(std::move(scheduler)),
-      queue(this->scheduler->OpenQueue(works_alone())) {}
+      queue(this->scheduler->OpenQueue(is_asynchronous())) {}
 
 Device::~Device() { scheduler->CloseQueue(*queue); }
 
@@ -49,7 +70,7 @@ Ref<rt_device> MakeHostDevice() {
 Status CheckDriver(const rt_device& device) {
   const rt_driver* driver = device.driver;
   if (!driver) return Fail(RT_INVALID_ARGUMENT, "the driver's device has no function table");
-  if (driver->abi != RT_DRIVER_ABI || driver->size < sizeof(rt_driver)) {
+  if (driver->abi != RT_DRIVER_ABI || driver->size < kMinDriverSize) {
     return Fail(RT_INCOMPATIBLE,
                 "the driver was built for native interface %u of @rt/hal, but the installed @rt/hal has %d; "
                 "update the older one",
@@ -58,8 +79,12 @@ Status CheckDriver(const rt_device& device) {
   if (!driver->allocate || !driver->free || !driver->is_quick || !driver->issue) {
     return Fail(RT_INVALID_ARGUMENT, "a driver must have allocate, free, is_quick and issue");
   }
-  if (!device.shares_host_memory && (!driver->upload || !driver->download)) {
-    return Fail(RT_INVALID_ARGUMENT, "a driver with memory of its own must have upload and download");
+  const rt_driver table = FullTableOf(device);
+  bool can_copy = table.handle_of ? table.upload_to && table.download_from : table.upload && table.download;
+  if (!device.shares_host_memory && !can_copy) {
+    return Fail(RT_INVALID_ARGUMENT,
+                "a driver with memory of its own must have upload and download, or with handle_of, upload_to and "
+                "download_from");
   }
   return nullptr;
 }

@@ -9,11 +9,13 @@ Status CreateDevice(Call& call) {
   uint32_t out = call.reader.Word();
   auto driven = Ref<rt_device>::Share(call.reader.Optional<rt_device>(RT_KIND_DRIVER_DEVICE));
   uint64_t pool_limit = call.reader.Size();
+  auto* pool_owner = call.reader.Optional<Device>();
   RT_TRY(call.reader.Check());
   if (!driven) driven = MakeHostDevice();
   RT_TRY(CheckDriver(*driven));
-  Ref<Device> device = Make<Device>(driven, pool_limit, call.environment.scheduler);
-  call.Answer({double(driven->shares_host_memory), double(device->works_alone()), double(device->queue->serial)});
+  Ref<Device> device =
+      Make<Device>(driven, pool_limit, pool_owner ? pool_owner->pool : nullptr, call.environment.scheduler);
+  call.Answer({double(driven->shares_host_memory), double(device->is_asynchronous()), double(device->queue->serial)});
   ToSlot(call.environment.base, out, std::move(device));
   return nullptr;
 }
@@ -21,16 +23,18 @@ Status CreateDevice(Call& call) {
 Status DeviceStatistics(Call& call) {
   auto* device = call.reader.Required<Device>();
   RT_TRY(call.reader.Check());
-  PoolStatistics counts = device->pool.Statistics();
+  uint64_t pooled_bytes = 0;
+  Usage counts = device->pool->Read(device->usage, &pooled_bytes);
   call.Answer({double(counts.allocated_bytes), double(counts.freed_bytes), double(counts.peak_bytes),
-               double(counts.allocations), double(counts.frees), double(counts.pooled_bytes)});
+               double(counts.allocations), double(counts.frees), double(pooled_bytes)});
   return nullptr;
 }
 
 Status TrimDevice(Call& call) {
   auto* device = call.reader.Required<Device>();
+  uint64_t bytes = call.reader.Length();
   RT_TRY(call.reader.Check());
-  device->pool.Trim();
+  device->pool->Trim(bytes);
   return nullptr;
 }
 
@@ -46,7 +50,7 @@ Status Allocate(Call& call) {
   if (!is_later) RT_TRY(allocation->Commit());
   ToSlot(call.environment.base, out, std::move(allocation), std::min<uint64_t>(size, 1ull << 40) + sizeof(Allocation));
   // The pool will keep this memory, and a forgotten device would otherwise look small to the collector.
-  if (size > device->weight && size <= device->pool.limit()) {
+  if (size > device->weight && size <= device->pool->limit()) {
     device->weight = size;
     ToSlot(call.environment.base, device_slot, Ref<Device>::Share(device), size);
   }
@@ -71,6 +75,13 @@ Status Deallocate(Call& call) {
   auto* allocation = call.reader.Required<Allocation>();
   RT_TRY(call.reader.Check());
   allocation->Deallocate();
+  return nullptr;
+}
+
+Status MakeImmutable(Call& call) {
+  auto* allocation = call.reader.Required<Allocation>();
+  RT_TRY(call.reader.Check());
+  allocation->MakeImmutable();
   return nullptr;
 }
 
@@ -192,6 +203,7 @@ constexpr Function kMemoryFunctions[] = {
     {"allocate", Allocate},
     {"wrapBytes", WrapBytes},
     {"deallocate", Deallocate},
+    {"makeImmutable", MakeImmutable},
     {"relocate", Relocate},
     {"map", Map},
     {"read", Copy<false>},

@@ -168,8 +168,8 @@ Status Plan::Decode(Ref<Device> device, bool is_reusable, BlockReader& reader, R
 }
 
 Plan::~Plan() {
-  if (for_driver.driver_state && device->driver().forget_plan) {
-    device->driver().forget_plan(device->driven.get(), &for_driver);
+  if (for_driver.driver_state && device->driver.forget_plan) {
+    device->driver.forget_plan(device->driven.get(), &for_driver);
   }
 }
 

@@ -4,12 +4,10 @@
 #include <cstdint>
 #include <functional>
 
+#include "rt/clock.h"
 #include "rt/object.h"
 
 namespace rt::hal {
-
-// Nanoseconds on the clock that rt/driver.h names.
-uint64_t Now();
 
 // Starts a thread that nobody joins, so that it may end up dropping the last reference to anything.
 Status StartThread(const char* name, std::function<void()> body);

@@ -1,6 +1,5 @@
 #include <pthread.h>
 #include <sched.h>
-#include <time.h>
 
 #include <cstring>
 #include <memory>
@@ -8,12 +7,6 @@
 #include "platform.h"
 
 namespace rt::hal {
-
-uint64_t Now() {
-  timespec time;
-  clock_gettime(CLOCK_MONOTONIC, &time);
-  return uint64_t(time.tv_sec) * 1'000'000'000 + time.tv_nsec;
-}
 
 Status StartThread(const char* name, std::function<void()> body) {
   struct Start {

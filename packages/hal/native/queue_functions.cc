@@ -53,11 +53,40 @@ Status FailSemaphore(Call& call) {
 
 Status Query(Call& call) {
   auto* semaphore = call.reader.Required<Semaphore>();
-  bool watch = call.reader.Flag();
   RT_TRY(call.reader.Check());
   uint64_t value = 0;
-  call.ReturnError(call.environment.scheduler->Query(*semaphore->timeline, watch, &value));
+  call.ReturnError(call.environment.scheduler->Query(*semaphore->timeline, &value));
   call.Answer({double(value)});
+  return nullptr;
+}
+
+template <auto kMethod>
+Status ChangeWatch(Call& call) {
+  auto* semaphore = call.reader.Required<Semaphore>();
+  uint64_t value = call.reader.Size();
+  uint64_t ticket = call.reader.Size();
+  RT_TRY(call.reader.Check());
+  (*call.environment.scheduler.*kMethod)({semaphore->timeline, value}, ticket);
+  return nullptr;
+}
+
+Status TakeDue(Call& call) {
+  call.Answer({double(call.environment.scheduler->TakeDue(call.environment.block.subspan(1)))});
+  return nullptr;
+}
+
+Status IsBusy(Call& call) {
+  auto* device = call.reader.Required<Device>();
+  RT_TRY(call.reader.Check());
+  call.Answer({double(call.environment.scheduler->IsBusy(*device->queue))});
+  return nullptr;
+}
+
+Status EndTurn(Call& call) {
+  auto* device = call.reader.Required<Device>();
+  uint32_t lane = call.reader.Word();
+  RT_TRY(call.reader.Check());
+  call.environment.scheduler->EndTurn(*device->queue, lane);
   return nullptr;
 }
 
@@ -69,23 +98,23 @@ Status CreateCancellation(Call& call) {
 Status Cancel(Call& call) {
   auto* cancellation = call.reader.Required<Cancellation>();
   RT_TRY(call.reader.Check());
-  call.environment.scheduler->Cancel(*cancellation);
+  call.environment.scheduler->Cancel(*cancellation->work);
   return nullptr;
 }
 
 // What `run` and `submit` both take.
 struct WorkHeader {
   Device* device;
-  bool may_block;
-  const std::shared_ptr<uint32_t>* cancelled;
+  Cancellation* cancellation;
 };
 
 Status ReadWork(Call& call, Work& work, WorkHeader* header) {
   header->device = call.reader.Required<Device>();
-  header->may_block = call.reader.Flag();
-  auto* cancellation = call.reader.Optional<Cancellation>();
-  header->cancelled = cancellation ? &cancellation->flag : &call.environment.scheduler->shutdown_flag();
-  work.SetLimits(header->cancelled->get(), ReadDeadline(call.reader));
+  work.SetSpareTime(call.reader.Length());
+  header->cancellation = call.reader.Optional<Cancellation>();
+  const uint32_t* cancelled =
+      header->cancellation ? &header->cancellation->work->is_cancelled : call.environment.scheduler->shutdown_flag();
+  work.SetLimits(cancelled, ReadDeadline(call.reader));
   if (call.environment.recorder) work.SetRecorder(call.environment.recorder);
   return work.Decode(header->device, call.reader);
 }
@@ -96,7 +125,7 @@ Status Run(Call& call) {
   bool has_run = false;
   Status refusal = ReadWork(call, work, &header);
   Status failure;
-  if (!refusal) failure = call.environment.scheduler->TryRun(*header.device->queue, work, header.may_block, &has_run);
+  if (!refusal) failure = call.environment.scheduler->TryRun(*header.device->queue, work, &has_run);
   work.Release();
   call.ReturnError(failure);
   call.Answer({double(has_run)});
@@ -109,13 +138,15 @@ Status Submit(Call& call) {
   RT_TRY(ReadWork(call, operation->work, &header));
   auto kind = WorkKind(call.reader.Word() & 0xff);
   RT_TRY(operation->work.SetKind(kind, call.reader.Optional<Allocation>()));
+  operation->owner = std::max(call.reader.Word(), kCommonLane);
+  operation->is_from_blocking_call = call.reader.Flag();
   RT_TRY(ReadTimepoints(call.reader, &operation->waits));
   RT_TRY(ReadTimepoints(call.reader, &operation->signals));
   operation->queue = header.device->queue;
-  operation->cancelled = *header.cancelled;
-  size_t backlog = 0;
+  if (header.cancellation) operation->call = header.cancellation->work;
+  Backlog backlog;
   RT_TRY(call.environment.scheduler->Submit(std::move(operation), &backlog));
-  call.Answer({double(backlog)});
+  call.Answer({double(backlog.all), double(backlog.own)});
   return nullptr;
 }
 
@@ -179,6 +210,11 @@ constexpr Function kQueueFunctions[] = {
     {"signal", Signal},
     {"fail", FailSemaphore},
     {"query", Query},
+    {"watch", ChangeWatch<&Scheduler::Watch>},
+    {"unwatch", ChangeWatch<&Scheduler::Unwatch>},
+    {"takeDue", TakeDue},
+    {"isBusy", IsBusy},
+    {"endTurn", EndTurn},
     {"createCancellation", CreateCancellation},
     {"cancel", Cancel},
     {"run", Run},

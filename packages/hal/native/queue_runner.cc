@@ -8,8 +8,6 @@ namespace {
 
 using std::chrono::nanoseconds;
 
-// Work that takes longer than this leaves the event loop's thread.
-constexpr uint64_t kQuick = 500'000;
 // How long a GPU's thread leaves issued work to a waiter, who would learn of its end sooner than through a wake-up.
 constexpr uint64_t kNap = 1'000'000;
 constexpr int kNapsBeforeSleep = 20;
@@ -22,21 +20,48 @@ bool HasFailedWait(const Operation& operation) {
   return std::ranges::any_of(operation.waits, [](const Wait& wait) { return wait.HasFailed(); });
 }
 
+// Calls `step` without the lock.
+template <typename Step>
+Status Unlocked(std::unique_lock<std::mutex>& lock, Step step) {
+  lock.unlock();
+  Status status = step();
+  lock.lock();
+  return status;
+}
+
 }  // namespace
 
-Status Scheduler::TryRun(Queue& queue, Work& work, bool may_block, bool* has_run) {
+Status Scheduler::TryRun(Queue& queue, Work& work, bool* has_run) {
   Lock lock(mutex_);
   *has_run = false;
-  if (queue.works_alone || queue.is_issuing || !queue.ready.empty()) return nullptr;
+  if (queue.is_asynchronous || queue.is_issuing || !queue.ready.empty()) return nullptr;
   queue.is_issuing = true;
-  lock.unlock();
-  Status status = work.Prepare();
-  *has_run = status || may_block || work.IsQuick(kQuick);
-  if (*has_run && !status) status = work.Issue();
-  lock.lock();
+  Status status = Unlocked(lock, [&] {
+    Status refusal = work.Prepare();
+    *has_run = refusal || work.FitsInSpareTime();
+    return *has_run && !refusal ? work.Issue() : refusal;
+  });
   queue.is_issuing = false;
   if (!queue.ready.empty()) queue.wake.notify_all();
   return status;
+}
+
+bool Scheduler::IsBusy(Queue& queue) {
+  Lock lock(mutex_);
+  return queue.is_issuing || !queue.ready.empty() || !queue.in_flight.empty() || queue.reserved_lane != kUrgentLane;
+}
+
+void Scheduler::EndTurn(Queue& queue, uint32_t lane) {
+  Lock lock(mutex_);
+  if (queue.reserved_lane != lane) return;
+  queue.ready.ContinueAt(lane);
+  Unreserve(queue);
+}
+
+void Scheduler::Unreserve(Queue& queue) {
+  queue.reserved_lane = kUrgentLane;
+  reserved_.erase(&queue);
+  queue.wake.notify_all();
 }
 
 Status Scheduler::EnsureThread(const std::shared_ptr<Queue>& queue) {
@@ -50,11 +75,13 @@ Status Scheduler::EnsureThread(const std::shared_ptr<Queue>& queue) {
 void Scheduler::Serve(Queue& queue) {
   Lock lock(mutex_);
   for (int naps = 0; !queue.is_closed;) {
-    if (!queue.ready.empty() && !queue.is_issuing) {
-      IssueNext(queue, lock, true);
+    if (!queue.is_issuing && !queue.ready.empty() && queue.in_flight.size() >= kMostInFlight) {
+      Drain(queue, lock);
+    } else if (Operation* next = NextToIssue(queue)) {
+      Issue(next, lock, false);
     } else if (!queue.in_flight.empty() && !queue.is_finishing && !is_blocked_) {
       FinishOldest(queue, lock, kFinishSlice);
-    } else if (queue.works_alone && (!queue.in_flight.empty() || naps++ < kNapsBeforeSleep)) {
+    } else if (queue.is_asynchronous && (!queue.in_flight.empty() || naps++ < kNapsBeforeSleep)) {
       queue.wake.wait_for(lock, nanoseconds(kNap));
     } else {
       queue.is_asleep = true;
@@ -65,37 +92,64 @@ void Scheduler::Serve(Queue& queue) {
   }
 }
 
-// Without `may_block`, an operation that would have to wait stays where it is.
-void Scheduler::IssueNext(Queue& queue, Lock& lock, bool may_block) {
-  if (queue.in_flight.size() >= kMostInFlight) {
-    if (may_block) Drain(queue, lock);
-    return;
+Operation* Scheduler::NextToIssue(const Queue& queue) const {
+  if (queue.is_issuing || queue.in_flight.size() >= kMostInFlight) return nullptr;
+  // While JavaScript is blocked, a call that needs the event loop cannot use its reservation.
+  bool is_usable = !is_blocked_ || queue.is_reserved_by_blocking_call;
+  return queue.ready.Next(is_usable ? queue.reserved_lane : kUrgentLane);
+}
+
+void Scheduler::Take(Operation* operation) {
+  Queue& queue = *operation->queue;
+  queue.ready.Remove(operation->lane, operation->place);
+  operation->stage = Operation::Stage::kTaken;
+  WorkKind kind = operation->work.kind();
+  if (kind == WorkKind::kTurn && !is_shut_down_) {
+    queue.reserved_lane = operation->lane;
+    queue.is_reserved_by_blocking_call = operation->is_from_blocking_call;
+    reserved_.insert(&queue);
+  } else if (kind == WorkKind::kExecute) {
+    // An allocation takes no time, so only this ends a lane's turn.
+    queue.ready.ContinueAt(operation->lane + 1);
+    if (queue.reserved_lane == operation->lane) Unreserve(queue);
   }
-  Operation* operation = queue.ready.front();
+}
+
+// The thread that submitted an operation leaves it to the queue's where it would have to wait, or has no time for it.
+void Scheduler::Issue(Operation* operation, Lock& lock, bool is_submitter) {
+  Queue& queue = *operation->queue;
   Work& work = operation->work;
+  Take(operation);
   queue.is_issuing = true;
-  bool should_run = !HasFailedWait(*operation);
   bool is_alone = queue.in_flight.empty();
-  lock.unlock();
-  Status status = should_run ? work.Prepare() : nullptr;
+  bool has_time = true;
+  Status status;
+  if (!HasFailedWait(*operation)) {
+    status = Unlocked(lock, [&] {
+      Status refusal = work.Prepare();
+      has_time = !is_submitter || refusal || work.FitsInSpareTime();
+      return refusal;
+    });
+  }
   // Earlier work may be about to free the memory that was lacking.
   bool should_retry = status && status->code == RT_RESOURCE_EXHAUSTED && !is_alone;
-  if (should_run && (should_retry || (!status && work.needs_host()))) {
-    lock.lock();
-    if (!may_block) {
-      queue.is_issuing = false;
-      return;
-    }
-    Drain(queue, lock);
-    should_run = !HasFailedWait(*operation);
-    lock.unlock();
-    if (should_retry) status = work.Prepare();
+  bool must_drain = should_retry || (!status && work.needs_host());
+  if (is_submitter && (must_drain || !has_time)) {
+    operation->stage = Operation::Stage::kReady;
+    operation->place = queue.ready.PutBack(operation->lane, operation);
+    queue.is_issuing = false;
+    return;
   }
-  if (should_run && !status) status = work.Issue();
-  bool is_in_flight = should_run && !status && queue.works_alone;
-  if (!is_in_flight) work.Release();
-  lock.lock();
-  queue.ready.pop_front();
+  if (must_drain) Drain(queue, lock);
+  bool should_run = !HasFailedWait(*operation);
+  bool is_in_flight = false;
+  status = Unlocked(lock, [&] {
+    Status outcome = should_retry ? work.Prepare() : status;
+    if (should_run && !outcome) outcome = work.Issue();
+    is_in_flight = should_run && !outcome && queue.is_asynchronous;
+    if (!is_in_flight) work.Release();
+    return outcome;
+  });
   queue.is_issuing = false;
   if (is_in_flight) {
     queue.in_flight.push_back(operation);
@@ -111,11 +165,12 @@ void Scheduler::IssueNext(Queue& queue, Lock& lock, bool may_block) {
 void Scheduler::FinishOldest(Queue& queue, Lock& lock, uint64_t patience) {
   Operation* operation = queue.in_flight.front();
   queue.is_finishing = true;
-  lock.unlock();
   bool ended = false;
-  Status status = operation->work.Finish(patience, &ended);
-  if (ended) operation->work.Release();
-  lock.lock();
+  Status status = Unlocked(lock, [&] {
+    Status outcome = operation->work.Finish(patience, &ended);
+    if (ended) operation->work.Release();
+    return outcome;
+  });
   queue.is_finishing = false;
   if (ended) {
     queue.in_flight.pop_front();
@@ -141,7 +196,7 @@ void Scheduler::Drain(Queue& queue, Lock& lock) {
 }
 
 void Scheduler::WakeFinishers() {
-  for (const auto& queue : working_alone_) {
+  for (const auto& queue : asynchronous_queues_) {
     if (!queue->in_flight.empty()) queue->wake.notify_all();
   }
 }
@@ -151,6 +206,7 @@ template <typename IsSettled>
 WaitOutcome Scheduler::BlockUntil(IsSettled is_settled, uint64_t deadline) {
   Lock lock(mutex_);
   is_blocked_ = true;
+  for (Queue* queue : reserved_) queue->wake.notify_all();
   WaitOutcome outcome = WaitOutcome::kSettled;
   for (size_t turn = 0; !is_settled(); turn++) {
     uint64_t now = deadline ? Now() : 0;
@@ -160,8 +216,8 @@ WaitOutcome Scheduler::BlockUntil(IsSettled is_settled, uint64_t deadline) {
     }
     std::shared_ptr<Queue> chosen;
     size_t busy_queues = 0;
-    for (size_t index = 0; index < working_alone_.size(); index++) {
-      const auto& queue = working_alone_[(turn + index) % working_alone_.size()];
+    for (size_t index = 0; index < asynchronous_queues_.size(); index++) {
+      const auto& queue = asynchronous_queues_[(turn + index) % asynchronous_queues_.size()];
       busy_queues += !queue->in_flight.empty() || !queue->ready.empty();
       if (!chosen && !queue->in_flight.empty() && !queue->is_finishing) chosen = queue;
     }
@@ -178,9 +234,12 @@ WaitOutcome Scheduler::BlockUntil(IsSettled is_settled, uint64_t deadline) {
 }
 
 WaitOutcome Scheduler::WaitFor(std::span<const Timepoint> timepoints, uint64_t deadline) {
+  uint64_t failures_seen = UINT64_MAX;
   auto is_settled = [&] {
     while (!timepoints.empty() && timepoints.back().IsReached()) timepoints = timepoints.first(timepoints.size() - 1);
-    return timepoints.empty() || std::ranges::any_of(timepoints, &Timepoint::HasFailed);
+    if (timepoints.empty()) return true;
+    bool has_news = std::exchange(failures_seen, failed_timelines_) != failed_timelines_;
+    return has_news && std::ranges::any_of(timepoints, &Timepoint::HasFailed);
   };
   return BlockUntil(is_settled, deadline);
 }

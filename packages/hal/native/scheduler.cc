@@ -2,31 +2,43 @@
 
 #include <cinttypes>
 
+#include "rt/interruption.h"
+
 namespace rt::hal {
+namespace {
+
+uint32_t LaneOf(const Operation& operation) {
+  WorkKind kind = operation.work.kind();
+  if (kind == WorkKind::kBarrier || kind == WorkKind::kDealloca) return kUrgentLane;
+  return operation.work.has_collectives() ? kCommonLane : operation.owner;
+}
+
+}  // namespace
 
 void Scheduler::Shutdown() {
   Lock lock(mutex_);
   notify_ = nullptr;
-  __atomic_store_n(shutdown_flag_.get(), 1, __ATOMIC_RELAXED);
+  __atomic_store_n(&is_shut_down_, 1, __ATOMIC_RELAXED);
+  while (!reserved_.empty()) Unreserve(**reserved_.begin());
   while (!waiting_.empty())
     Abandon(waiting_.front(), rt::Fail(RT_CANCELLED, "the thread that queued this work has ended"));
   RetireAbandoned(lock);
 }
 
-std::shared_ptr<Queue> Scheduler::OpenQueue(bool works_alone) {
+std::shared_ptr<Queue> Scheduler::OpenQueue(bool is_asynchronous) {
   auto queue = std::make_shared<Queue>();
   Lock lock(mutex_);
   queue->serial = next_serial_++;
-  queue->works_alone = works_alone;
-  if (works_alone) working_alone_.push_back(queue);
+  queue->is_asynchronous = is_asynchronous;
+  if (is_asynchronous) asynchronous_queues_.push_back(queue);
   return queue;
 }
 
 void Scheduler::CloseQueue(Queue& queue) {
   Lock lock(mutex_);
   queue.is_closed = true;
-  queue.wake.notify_all();
-  std::erase_if(working_alone_, [&](const auto& each) { return each.get() == &queue; });
+  Unreserve(queue);
+  std::erase_if(asynchronous_queues_, [&](const auto& each) { return each.get() == &queue; });
 }
 
 void Scheduler::Signal(const Timepoint& timepoint) {
@@ -46,25 +58,42 @@ void Scheduler::DropHandle(Timeline& timeline) {
   RetireAbandoned(lock);
 }
 
-Status Scheduler::Query(Timeline& timeline, bool watch, uint64_t* value) {
+Status Scheduler::Query(Timeline& timeline, uint64_t* value) {
   Lock lock(mutex_);
-  timeline.is_watched |= watch;
   *value = timeline.value;
   return timeline.failure;
 }
 
-void Scheduler::Cancel(const Cancellation& cancellation) {
+void Scheduler::Watch(const Timepoint& timepoint, uint64_t ticket) {
   Lock lock(mutex_);
-  __atomic_store_n(cancellation.flag.get(), 1, __ATOMIC_RELAXED);
-  for (auto next = waiting_.begin(); next != waiting_.end();) {
-    Operation* operation = *next++;
-    if (operation->cancelled != cancellation.flag) continue;
-    Abandon(operation, rt::Fail(RT_CANCELLED, "the call that queued this work was stopped"));
+  Timeline& timeline = *timepoint.timeline;
+  timeline.watches.emplace(timepoint.value, ticket);
+  ReportWatches(timeline, timeline.failure ? UINT64_MAX : timeline.value);
+}
+
+void Scheduler::Unwatch(const Timepoint& timepoint, uint64_t ticket) {
+  Lock lock(mutex_);
+  timepoint.timeline->watches.erase({timepoint.value, ticket});
+}
+
+size_t Scheduler::TakeDue(std::span<double> tickets) {
+  Lock lock(mutex_);
+  size_t count = std::min(tickets.size(), due_tickets_.size());
+  std::copy_n(due_tickets_.begin(), count, tickets.begin());
+  due_tickets_.erase(due_tickets_.begin(), due_tickets_.begin() + count);
+  return count;
+}
+
+void Scheduler::Cancel(CallWork& call) {
+  Lock lock(mutex_);
+  __atomic_store_n(&call.is_cancelled, 1, __ATOMIC_RELAXED);
+  for (Operation* operation : call.operations) {
+    if (operation->stage != Operation::Stage::kTaken) Abandon(operation, Cancelled());
   }
   RetireAbandoned(lock);
 }
 
-Status Scheduler::Submit(std::unique_ptr<Operation> submitted, size_t* backlog) {
+Status Scheduler::Submit(std::unique_ptr<Operation> submitted, Backlog* backlog) {
   Lock lock(mutex_);
   std::shared_ptr<Queue> queue = submitted->queue;
   if (Status failure = EnsureThread(queue)) {
@@ -73,7 +102,12 @@ Status Scheduler::Submit(std::unique_ptr<Operation> submitted, size_t* backlog) 
   }
   Operation* operation = submitted.release();
   for (Timepoint& signal : operation->signals) signal.timeline->signalers++;
-  operation->place_among_waiting = waiting_.insert(waiting_.end(), operation);
+  operation->place = waiting_.insert(waiting_.end(), operation);
+  operation->lane = LaneOf(*operation);
+  if (CallWork* call = operation->call.get()) {
+    operation->place_in_call = call->operations.insert(call->operations.end(), operation);
+  }
+  backlog->own = ++backlog_by_owner_[operation->owner];
   Status failure;
   for (Wait& wait : operation->waits) {
     Timeline& timeline = *wait.timeline;
@@ -87,14 +121,13 @@ Status Scheduler::Submit(std::unique_ptr<Operation> submitted, size_t* backlog) 
     Abandon(operation, std::move(failure));
     RetireAbandoned(lock);
   } else if (operation->unmet_waits == 0) {
-    waiting_.erase(operation->place_among_waiting);
-    active_++;
-    queue->ready.push_back(operation);
-    if (queue->works_alone && queue->ready.size() == 1 && !queue->is_issuing) IssueNext(*queue, lock, false);
+    bool is_first = queue->ready.empty() && !queue->is_issuing;
+    MakeReady(operation);
+    if (queue->is_asynchronous && is_first && NextToIssue(*queue)) Issue(operation, lock, true);
     bool needs_thread = !queue->ready.empty() || (!queue->in_flight.empty() && (queue->is_asleep || is_expecting_));
     if (needs_thread) queue->wake.notify_all();
   }
-  *backlog = active_ + waiting_.size();
+  backlog->all = active_ + waiting_.size();
   return nullptr;
 }
 
@@ -114,14 +147,15 @@ void Scheduler::Advance(Timeline& timeline, uint64_t value) {
   if (timeline.failure || value <= timeline.value) return;
   timeline.value = value;
   while (!timeline.waits.empty() && timeline.waits.begin()->first <= value) Satisfy(*timeline.waits.begin()->second);
-  Changed(timeline);
+  ReportWatches(timeline, value);
 }
 
 void Scheduler::FailTimeline(Timeline& timeline, const Status& failure) {
   if (timeline.failure) return;
   timeline.failure = failure;
   while (!timeline.waits.empty()) Abandon(timeline.waits.begin()->second->operation, failure);
-  Changed(timeline);
+  failed_timelines_++;
+  ReportWatches(timeline, UINT64_MAX);
 }
 
 void Scheduler::DropSignaler(Timeline& timeline) {
@@ -131,8 +165,19 @@ void Scheduler::DropSignaler(Timeline& timeline) {
                                   timeline.value, timeline.waits.begin()->first));
 }
 
-void Scheduler::Changed(Timeline& timeline) {
-  if (std::exchange(timeline.is_watched, false)) Notify();
+void Scheduler::ReportWatches(Timeline& timeline, uint64_t up_to_value) {
+  auto& watches = timeline.watches;
+  while (!watches.empty() && watches.begin()->first <= up_to_value) {
+    due_tickets_.push_back(watches.extract(watches.begin()).value().second);
+    Notify();
+  }
+}
+
+void Scheduler::MakeReady(Operation* operation) {
+  waiting_.erase(operation->place);
+  active_++;
+  operation->stage = Operation::Stage::kReady;
+  operation->place = operation->queue->ready.Add(operation->lane, operation);
 }
 
 void Scheduler::Promise(const Operation& operation) {
@@ -151,9 +196,7 @@ void Scheduler::Satisfy(Wait& wait) {
   Operation* operation = std::exchange(wait.operation, nullptr);
   wait.timeline->waits.erase(wait.entry);
   if (--operation->unmet_waits > 0) return;
-  waiting_.erase(operation->place_among_waiting);
-  active_++;
-  operation->queue->ready.push_back(operation);
+  MakeReady(operation);
   operation->queue->wake.notify_all();
 }
 
@@ -161,8 +204,12 @@ void Scheduler::Abandon(Operation* operation, Status failure) {
   for (Wait& wait : operation->waits) {
     if (std::exchange(wait.operation, nullptr)) wait.timeline->waits.erase(wait.entry);
   }
-  waiting_.erase(operation->place_among_waiting);
-  active_++;
+  if (std::exchange(operation->stage, Operation::Stage::kTaken) == Operation::Stage::kReady) {
+    operation->queue->ready.Remove(operation->lane, operation->place);
+  } else {
+    waiting_.erase(operation->place);
+    active_++;
+  }
   operation->failure = std::move(failure);
   abandoned_.push_back(operation);
 }
@@ -185,6 +232,8 @@ void Scheduler::Retire(Operation* retired) {
     DropSignaler(*timeline);
   }
   active_--;
+  if (operation->call) operation->call->operations.erase(operation->place_in_call);
+  if (--backlog_by_owner_[operation->owner] == 0) backlog_by_owner_.erase(operation->owner);
   bool has_room = watched_backlog_ && active_ + waiting_.size() <= watched_backlog_;
   if (has_room) watched_backlog_ = 0;
   if (has_room || (active_ == 0 && is_expecting_)) Notify();

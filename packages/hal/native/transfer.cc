@@ -4,6 +4,7 @@
 #include <condition_variable>
 
 #include "platform.h"
+#include "rt/interruption.h"
 
 namespace rt::hal {
 namespace {
@@ -54,7 +55,7 @@ class Job {
     while (!failure_ && !transfers_.empty()) {
       Transfer piece = TakePiece();
       lock.unlock();
-      Status status = run_ ? CheckLimits(*run_) : nullptr;
+      Status status = run_ ? CheckInterruption(*run_) : nullptr;
       if (!status && piece.source.length > 0) status = CopyPiece(piece, bounce);
       lock.lock();
       if (!failure_) failure_ = std::move(status);
@@ -88,13 +89,6 @@ Status RunTransfers(std::span<const Transfer> transfers, const rt_run* run) {
   for (const Transfer& transfer : transfers) bytes += transfer.source.length;
   uint64_t worth = bytes / (2 * kPieceBytes);
   return Job(transfers, run).Run(worth < 2 ? 1 : std::min<uint64_t>({worth, kMostThreads, UsableCores()}));
-}
-
-Status CheckLimits(const rt_run& run) {
-  if (__atomic_load_n(run.cancelled, __ATOMIC_RELAXED))
-    return Fail(RT_CANCELLED, "the call that queued this work was stopped");
-  if (run.deadline && Now() >= run.deadline) return Fail(RT_DEADLINE_EXCEEDED, "the call's time limit passed");
-  return nullptr;
 }
 
 }  // namespace rt::hal

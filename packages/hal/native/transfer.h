@@ -16,7 +16,4 @@ struct Transfer {
 // Large ones are shared among threads. Stops early as `run` says, where there is one.
 Status RunTransfers(std::span<const Transfer> transfers, const rt_run* run);
 
-// Fails once the run has been cancelled, or its deadline has passed.
-Status CheckLimits(const rt_run& run);
-
 }  // namespace rt::hal

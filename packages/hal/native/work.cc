@@ -1,6 +1,8 @@
 #include "work.h"
 
-#include "platform.h"
+#include <cinttypes>
+
+#include "rt/interruption.h"
 #include "scheduler.h"
 #include "transfer.h"
 
@@ -50,13 +52,15 @@ void Work::SetLimits(const uint32_t* cancelled, uint64_t deadline) {
 }
 
 Status Work::Prepare() {
-  RT_TRY(CheckLimits(run_));
+  RT_TRY(CheckInterruption(run_));
   if (kind_ == WorkKind::kAlloca) return buffer_->Commit();
   if (kind_ != WorkKind::kExecute) return nullptr;
   for (; pinned_ < sources_.size(); pinned_++) {
     if (Allocation* allocation = sources_[pinned_].allocation) RT_TRY(allocation->Pin());
   }
   ResolveBindings();
+  if (device_->driver.handle_of) ResolveLocations();
+  if (device_->limits.binding_alignment || device_->limits.max_binding_length) RT_TRY(CheckBindingLimits());
   run_.plan = &plan_->for_driver;
   run_.bindings = bindings_.data();
   run_.driver_state = nullptr;
@@ -96,6 +100,37 @@ void Work::ResolveBindings() {
   for (const rt_command& command : plan_->commands) needs_host_ = needs_host_ || NeedsHost(command);
 }
 
+void Work::ResolveLocations() {
+  locations_.assign(bindings_.size(), {});
+  for (uint32_t index = 0; index < bindings_.size(); index++) {
+    Range range = RangeAt(index);
+    bool is_ours = range.allocation && range.allocation->device().driver.handle_of == device_->driver.handle_of;
+    if (is_ours) locations_[index] = range.allocation->LocationOf(range.offset);
+  }
+  run_.locations = locations_.data();
+}
+
+Status Work::CheckBindingLimits() const {
+  const uint32_t alignment = std::max(device_->limits.binding_alignment, 1u);
+  const uint64_t max_length = device_->limits.max_binding_length ? device_->limits.max_binding_length : UINT64_MAX;
+  for (const rt_command& command : plan_->commands) {
+    if (command.type != RT_COMMAND_DISPATCH) continue;
+    for (uint32_t index = 0; index < command.binding_count - command.dispatch.is_indirect; index++) {
+      Range range = RangeAt(command.first_binding + index);
+      if (range.offset % alignment) {
+        return Fail(RT_INVALID_ARGUMENT,
+                    "binding %u of %s is at offset %" PRIu64 ", but its device needs a multiple of %u", index,
+                    NameOf(command), range.offset, alignment);
+      }
+      if (range.length > max_length) {
+        return Fail(RT_OUT_OF_RANGE, "binding %u of %s has %" PRIu64 " bytes, but its device takes at most %" PRIu64,
+                    index, NameOf(command), range.length, max_length);
+      }
+    }
+  }
+  return nullptr;
+}
+
 bool Work::NeedsHost(const rt_command& command) const {
   for (uint32_t index = 0; index < command.binding_count; index++) {
     Range range = RangeAt(command.first_binding + index);
@@ -106,27 +141,27 @@ bool Work::NeedsHost(const rt_command& command) const {
   return false;
 }
 
-bool Work::IsQuick(uint64_t nanoseconds) const {
-  return kind_ != WorkKind::kExecute ||
-         (!needs_host_ && device_->driver().is_quick(device_->driven.get(), &run_, nanoseconds));
+bool Work::FitsInSpareTime() const {
+  if (kind_ != WorkKind::kExecute || spare_time_ == kForever) return true;
+  return spare_time_ > 0 && !needs_host_ && device_->driver.is_quick(device_->driven.get(), &run_, spare_time_);
 }
 
 Status Work::Issue() {
   if (recorder_) start_ = Now();
   if (kind_ == WorkKind::kExecute) {
-    Status status = needs_host_ ? RunWithHost() : ToStatus(device_->driver().issue(device_->driven.get(), &run_));
+    Status status = needs_host_ ? RunWithHost() : ToStatus(device_->driver.issue(device_->driven.get(), &run_));
     // A kernel that faults on the zeros of a lost file is the symptom, not the cause.
     if (status) RT_TRY(End());
     if (status) return status;
-    is_on_device_ = !needs_host_ && device_->works_alone();
+    is_on_device_ = !needs_host_ && device_->is_asynchronous();
   }
-  return device_->works_alone() ? nullptr : End();
+  return device_->is_asynchronous() ? nullptr : End();
 }
 
 Status Work::Finish(uint64_t nanoseconds, bool* ended) {
   int has_ended = 1;
   Status status;
-  if (is_on_device_) status = ToStatus(device_->driver().finish(device_->driven.get(), &run_, nanoseconds, &has_ended));
+  if (is_on_device_) status = ToStatus(device_->driver.finish(device_->driven.get(), &run_, nanoseconds, &has_ended));
   *ended = has_ended || status;
   return has_ended && !status ? End() : status;
 }
@@ -134,7 +169,7 @@ Status Work::Finish(uint64_t nanoseconds, bool* ended) {
 Status Work::End() {
   if (kind_ == WorkKind::kDealloca) buffer_->Deallocate();
   if (recorder_) {
-    constexpr const char* kNames[] = {"barrier", "alloca", "dealloca", "execute"};
+    constexpr const char* kNames[] = {"barrier", "alloca", "dealloca", "turn", "execute"};
     recorder_->Add({kNames[int(kind_)], false, device_->queue->serial, 0, start_, Now()});
   }
   for (size_t index = 0; index < pinned_; index++) {
@@ -170,7 +205,7 @@ Status Work::RunPart(uint32_t begin, uint32_t end) {
   while (begin < end && plan_->commands[begin].type == RT_COMMAND_BARRIER) begin++;
   if (begin == end) return nullptr;
   constexpr uint64_t kPatience = 1'000'000;
-  const rt_driver& driver = device_->driver();
+  const rt_driver& driver = device_->driver;
   rt_device* device = device_->driven.get();
   rt_plan part{&plan_->commands[begin], end - begin, uint32_t(bindings_.size()), 0, nullptr};
   rt_run run = run_;
@@ -189,6 +224,7 @@ void Work::Release() {
   pinned_ = 0;
   sources_.clear();
   table_.clear();
+  run_.locations = nullptr;
   plan_ = nullptr;
   buffer_ = nullptr;
   recorder_ = nullptr;

@@ -7,7 +7,9 @@
 namespace rt::hal {
 
 // As src/core/queue.ts numbers them.
-enum class WorkKind { kBarrier, kAlloca, kDealloca, kExecute };
+enum class WorkKind { kBarrier, kAlloca, kDealloca, kTurn, kExecute };
+
+inline constexpr uint64_t kForever = UINT64_MAX;
 
 // One thread uses it at a time, and never under the scheduler's lock. It does not move, as drivers point into it.
 class Work : private rt_profiler {
@@ -22,13 +24,19 @@ class Work : private rt_profiler {
   Status SetKind(WorkKind kind, Allocation* buffer);
   // `cancelled` must outlive the work.
   void SetLimits(const uint32_t* cancelled, uint64_t deadline);
+  // How long the thread that submits the work can be held up by it.
+  void SetSpareTime(uint64_t nanoseconds) { spare_time_ = nanoseconds; }
   void SetRecorder(std::shared_ptr<Recorder> recorder) { recorder_ = std::move(recorder); }
+
+  WorkKind kind() const { return kind_; }
+  bool has_collectives() const { return plan_ && !plan_->channels.empty(); }
 
   // Pins the memory, or commits it. It may be called again after a failure.
   Status Prepare();
   // After `Prepare`. Such work starts only when the device's earlier work has ended, and ends within `Issue`.
   bool needs_host() const { return needs_host_; }
-  bool IsQuick(uint64_t nanoseconds) const;
+  // After `Prepare`. Whether the submitting thread may issue it, and need not leave it to the queue's.
+  bool FitsInSpareTime() const;
   Status Issue();
   // Waits about `nanoseconds` at most for issued work to end.
   Status Finish(uint64_t nanoseconds, bool* ended);
@@ -37,6 +45,8 @@ class Work : private rt_profiler {
  private:
   Range RangeAt(uint32_t index) const;
   void ResolveBindings();
+  void ResolveLocations();
+  Status CheckBindingLimits() const;
   bool NeedsHost(const rt_command& command) const;
   Status RunWithHost();
   Status RunPart(uint32_t begin, uint32_t end);
@@ -52,7 +62,9 @@ class Work : private rt_profiler {
   size_t pinned_ = 0;
   std::vector<rt_binding> resolved_sources_;
   std::vector<rt_binding> bindings_;
+  std::vector<rt_location> locations_;
   rt_run run_{};
+  uint64_t spare_time_ = 0;
   bool needs_host_ = false;
   bool is_on_device_ = false;
   std::shared_ptr<Recorder> recorder_;

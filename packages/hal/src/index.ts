@@ -6,7 +6,7 @@ export { Executable } from "./api/executable.ts";
 export { Fence } from "./api/fence.ts";
 export { Semaphore } from "./api/semaphore.ts";
 export type { DeviceStatistics } from "./core/device.ts";
-export type { WaitOptions } from "./core/waits.ts";
+export type { WaitOptions } from "@rt/base/internal";
 export type { ChannelRequest, DeviceInfo, DeviceOptions, Driver, DriverDevice, ExecutableSource } from "./driver.ts";
 export type { DType } from "@rt/formats/elements";
 export { halModule, type HalModuleOptions } from "./module/index.ts";

@@ -20,11 +20,11 @@ interface HalAddon {
   initialize(base: External, onProgress: () => void): void;
   setBlock(block: Float64Array): void;
 
-  /** out, driver's device (none: the host's memory), pool limit -> shares host memory, works on its own, serial number */
+  /** out, driver's device (none: the host's memory), pool limit, device whose pool to share -> shares host memory, is asynchronous, serial number */
   createDevice(): void;
   /** device -> the fields of `DeviceStatistics` */
   deviceStatistics(): void;
-  /** device */
+  /** device, bytes (-1: all) */
   trimDevice(): void;
 
   /** out, device, memory kind, size, whether a queue will commit it later */
@@ -33,6 +33,8 @@ interface HalAddon {
   wrapBytes(): void;
   /** buffer */
   deallocate(): void;
+  /** buffer */
+  makeImmutable(): void;
   /** out, buffer, device: a copy on that device, unless it reaches the buffer or the buffer is in use -> whether made */
   relocate(): void;
   /** out, buffer, offset, length: fills `out` with bytes */
@@ -56,8 +58,13 @@ interface HalAddon {
   signal(): void;
   /** semaphore, status code */
   fail(message: string): void;
-  /** semaphore, whether its next change is to call `onProgress` -> value. Returns its failure. */
+  /** semaphore -> value. Returns its failure. */
   query(): RtError | undefined;
+  /** semaphore, value, ticket: calls `onProgress` once that value is reached or the semaphore has failed */
+  watch(): void;
+  unwatch(): void;
+  /** -> list of the tickets whose watches have come due */
+  takeDue(): void;
   /** out */
   createCancellation(): void;
   /** cancellation */
@@ -65,11 +72,18 @@ interface HalAddon {
 
   /**
    * Runs a plan at once where its device is free. Throws where the bindings are wrong, and returns a failure of the run.
-   * device, may block, cancellation, milliseconds left (-1: no limit), plan, list of (buffer, offset, length) -> whether run
+   * device, nanoseconds to spare (-1: any), cancellation, milliseconds left (-1: no limit), plan, list of (buffer, offset, length) -> whether run
    */
   run(): RtError | undefined;
-  /** The same, with the operation's kind and a buffer, waits and signals (lists of semaphore, value) after it -> backlog */
+  /**
+   * The same, with the operation's kind, a buffer, the lane, whether the call blocks, and its waits and signals (lists of
+   * semaphore, value) after it -> the backlog of all lanes, and of this one
+   */
   submit(): void;
+  /** device -> whether new work would have to wait */
+  isBusy(): void;
+  /** device, lane */
+  endTurn(): void;
   /** milliseconds (-1: no limit), list of (semaphore, value) -> a `WaitOutcome` */
   wait(): void;
   /** milliseconds, the backlog to wait for -> whether it is that short, or can get no shorter without JavaScript */

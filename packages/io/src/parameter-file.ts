@@ -50,7 +50,7 @@ export class ParameterFile extends Shared {
 }
 
 function openFile(path: string, writable: boolean): ParameterFile | ShardIndex {
-  const content = NativeBytes.mapFile(path);
+  const content = NativeBytes.mapFile(path, { readOnly: true });
   try {
     const index = readIndex({ size: content.byteLength, readInto: (target, at) => content.readInto(target, at) });
     if (index.format === "index") return index;

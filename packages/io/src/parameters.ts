@@ -37,7 +37,9 @@ function pathsByScope(sources: ParameterSources): [scope: string, path: string][
     throw invalidArgument("parameters", "paths, or a plain object of paths by scope", sources);
   }
   const scopes: [string, unknown][] = isByScope ? Object.entries(sources) : [[NO_SCOPE, sources]];
-  return scopes.flatMap(([scope, files]) => [files].flat().map((file): [string, string] => [scope, toPath(file)]));
+  return scopes.flatMap(([scope, files]) =>
+    Array.from(Array.isArray(files) ? files : [files], (file): [string, string] => [scope, toPath(file)]),
+  );
 }
 
 function toInfo({ scope, file, entry }: Parameter): ParameterInfo {

@@ -79,7 +79,7 @@ export class FileDraft {
   commit(): NativeBytes {
     fs.renameSync(this.path, this.file.path);
     this.file.identity = identityOf(this.file.path);
-    return NativeBytes.mapFile(this.file.path);
+    return NativeBytes.mapFile(this.file.path, { readOnly: true });
   }
 
   close(): void {

@@ -3,6 +3,7 @@ import { RtError } from "@rt/base";
 import { invalidArgument, nearestNames, toRtError } from "@rt/base/internal";
 import { localSync, localTask } from "@rt/driver-cpu";
 import { Device, type DeviceInfo, type DeviceOptions, type Driver } from "@rt/hal";
+import { HalDevice } from "@rt/hal/internal";
 
 export const DEFAULT_DEVICE = "local-task";
 
@@ -36,16 +37,22 @@ function driverNamed(name: string): Driver {
   );
 }
 
-export function openDeviceNow(uri: string, options: DeviceOptions = {}): Device {
+function parseUri(uri: string): [driver: Driver, path: string, options: DeviceOptions] {
   if (typeof uri !== "string") throw invalidArgument("the device", 'a URI such as "local-task" or "cuda://0"', uri);
   const [, name, path = "", query] = /^([^:?]*)(?::\/{0,2}([^?]*))?(?:\?(.*))?$/s.exec(uri) as RegExpExecArray;
-  const inUri = query ? Object.fromEntries(new URLSearchParams(query)) : undefined;
-  return Device.open(driverNamed(name), path, { ...inUri, ...options });
+  return [driverNamed(name), path, query ? Object.fromEntries(new URLSearchParams(query)) : {}];
+}
+
+/** A device for one model, with a queue of its own. On the CPU its memory comes from the pool that all such share. */
+export function openOwnDevice(uri: string): HalDevice {
+  const [driver, path, options] = parseUri(uri);
+  return HalDevice.open(driver, path, options, driver === localTask || driver === localSync);
 }
 
 /** Opens `local-task` (the default), `local-sync`, `cuda://N` or `hip://N`. Options are named as the flags of `rt run` are. */
 export async function openDevice(uri: string = DEFAULT_DEVICE, options?: DeviceOptions): Promise<Device> {
-  return openDeviceNow(uri, options);
+  const [driver, path, inUri] = parseUri(uri);
+  return Device.open(driver, path, { ...inUri, ...options });
 }
 
 export interface DriverListing {

@@ -3,20 +3,24 @@ import { invalidArgument, toRtError } from "@rt/base/internal";
 import { Fence } from "@rt/hal";
 import { HalFence, waitAsync, waitSync } from "@rt/hal/internal";
 import type { CallFrame, VmFunction, VmValue } from "@rt/vm/internal";
-import { parseDeclaration } from "./declaration.ts";
+import { describeFunction, type FunctionDescription, type ValueDescription } from "./description.ts";
 import { asResults, fromVm, releaseAll, toVm } from "./values.ts";
+import { labelOf } from "./wrong-argument.ts";
 
 /** The wait that a call adds fails as the program's own would, and not as a wrong argument does, with no backtrace. */
 function failedWait(error: unknown): RtError {
   return toRtError(error).withBacktrace([{ function: "hal.fence.await" }]);
 }
 
+function namesOf(values: readonly ValueDescription[]): string[] {
+  return values.flatMap(({ name }) => name ?? []);
+}
+
 /** One exported function, with all that a call of it needs worked out beforehand. */
 export class EntryPoint {
   readonly name: string;
+  readonly description: FunctionDescription;
   private readonly function: VmFunction;
-  /** Whether it takes a fence to wait for and one to signal, after its own arguments. */
-  private readonly takesFences: boolean;
   private readonly ownCount: number;
   private readonly argumentNames: readonly string[];
   private readonly resultNames: readonly string[];
@@ -25,20 +29,16 @@ export class EntryPoint {
   private readonly labels: readonly string[];
 
   constructor(target: VmFunction) {
-    const { name, attributes } = target.info;
+    const description = describeFunction(target.info);
+    const { name, inputs, outputs } = description;
     this.name = name;
+    this.description = description;
     this.function = target;
-    const isAsynchronous = attributes["iree.abi.model"] === "coarse-fences" || name.endsWith("$async");
-    this.takesFences = isAsynchronous && target.argumentTypes.endsWith("rr");
-    this.ownCount = target.argumentTypes.length - (this.takesFences ? 2 : 0);
-    const { argumentNames, resultNames, unsignedResults } = parseDeclaration(attributes["iree.abi.declaration"]);
-    this.argumentNames = argumentNames.length === this.ownCount ? argumentNames : [];
-    this.resultNames = resultNames.length === target.resultTypes.length ? resultNames : [];
-    this.unsignedResults = this.resultNames.length > 0 ? unsignedResults : [];
-    this.labels = Array.from(target.argumentTypes, (_, index) => {
-      const known = this.argumentNames[index];
-      return `argument ${index}${known ? ` (${known})` : ""} of ${name}`;
-    });
+    this.ownCount = inputs.length;
+    this.argumentNames = namesOf(inputs);
+    this.resultNames = namesOf(outputs);
+    this.unsignedResults = outputs.map(({ dtype }) => (dtype?.startsWith("ui") ? dtype : undefined));
+    this.labels = Array.from(target.argumentTypes, (_, index) => labelOf(description, index));
   }
 
   /** The caller's arguments as values that the call owns. */
@@ -94,9 +94,14 @@ export class EntryPoint {
     return this.give(results);
   }
 
+  /** Whether the caller gave the fences of an asynchronous function, so that the call does not wait for its work. */
+  hasCallersFences(values: readonly VmValue[]): boolean {
+    return values.length > this.ownCount;
+  }
+
   /** Where the caller gave no fences, adds them to `values` and returns the one that says the results are ready. */
   private addFences(values: VmValue[]): HalFence | undefined {
-    if (!this.takesFences || values.length > this.ownCount) return undefined;
+    if (!this.description.isAsynchronous || this.hasCallersFences(values)) return undefined;
     const done = HalFence.create();
     values.push(null, done);
     return done;

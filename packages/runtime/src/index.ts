@@ -11,6 +11,7 @@ export {
 export { type Profile, type ProfileEvent, startProfile } from "@rt/hal";
 export type { FunctionInfo } from "@rt/vm";
 export type { ArrayOf } from "./arrays.ts";
+export { describeFunction, type Dimension, type FunctionDescription, type ValueDescription } from "./description.ts";
 export { type DriverListing, listDevices, openDevice } from "./devices.ts";
 export { load, type LoadOptions, type ModelSource } from "./load.ts";
 export { type AnyFunctions, type CallOptions, Model } from "./model.ts";

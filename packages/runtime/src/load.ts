@@ -1,15 +1,17 @@
 import { fileURLToPath } from "node:url";
 import { types } from "node:util";
 import { type CompiledSource, OwnedBytes, Resource } from "@rt/base";
-import { borrow, invalidArgument, toRtError } from "@rt/base/internal";
+import { borrow, checkList, invalidArgument, limitsOf, toRtError, waitWithin } from "@rt/base/internal";
 import { Device, type WaitOptions } from "@rt/hal";
-import { type HalDevice, limitsOf } from "@rt/hal/internal";
+import { type HalDevice, MAX_DEVICES } from "@rt/hal/internal";
 import type { Parameters, ParameterSources } from "@rt/io";
 import { type HostModule, Module, type ModuleOptions } from "@rt/vm";
-import { DEFAULT_DEVICE, openDeviceNow } from "./devices.ts";
-import { Instance, startProgram } from "./instance.ts";
+import { DEFAULT_DEVICE, openOwnDevice } from "./devices.ts";
 import { type AnyFunctions, Model } from "./model.ts";
-import { loadIo, Program, type ProgramOptions } from "./program.ts";
+import { loadIo, ModelParts, type ProgramOptions } from "./model-parts.ts";
+import { Runner } from "./runner.ts";
+
+const MAX_IMPORTS = 1000;
 
 /** A path, the URL of a file, bytes, a compiler's output, or a module that is already read. */
 export type ModelSource = string | URL | ArrayBufferView | ArrayBuffer | OwnedBytes | CompiledSource | Module;
@@ -40,30 +42,38 @@ function pathOf(source: string | URL): string {
   }
 }
 
-function readModule(source: ModelSource, options: ModuleOptions): Module {
-  if (typeof source === "string" || source instanceof URL) return Module.fromFile(pathOf(source), options);
-  if (ArrayBuffer.isView(source)) return Module.copy(source, options);
+/** It is done with `source` by the time that it returns its promise. */
+async function readModule(source: ModelSource, options: ModuleOptions): Promise<Module> {
+  if (typeof source === "string" || source instanceof URL) return Module.load(pathOf(source), options);
+  if (ArrayBuffer.isView(source) || source instanceof OwnedBytes) return Module.load(source, options);
   // One that was transferred is empty, and has no views.
   if (types.isAnyArrayBuffer(source))
-    return Module.copy(source.byteLength > 0 ? new Uint8Array(source) : new Uint8Array(), options);
-  if (source instanceof OwnedBytes) return Module.wrap(source, options);
+    return Module.load(source.byteLength > 0 ? new Uint8Array(source) : new Uint8Array(), options);
   if (source instanceof Module) return source.clone();
   if (!isCompiled(source))
     throw invalidArgument("the module", "a path, a file's URL, bytes or a compiler's output", source);
   const bytes = source.map();
   try {
-    return Module.wrap(bytes, options);
+    return Module.load(bytes, options);
   } finally {
     bytes.dispose();
   }
 }
 
-function takeDevice(device: Device | string): HalDevice {
-  if (typeof device !== "string") return borrow<HalDevice>(device, Device, "device").retain();
-  const opened = openDeviceNow(device);
-  const taken = takeDevice(opened);
-  opened.dispose();
-  return taken;
+async function readImport(source: ModelSource | HostModule, options: ModuleOptions): Promise<Module | HostModule> {
+  const isHostModule = typeof (source as HostModule | null)?.createState === "function";
+  return isHostModule ? (source as HostModule) : readModule(source as ModelSource, options);
+}
+
+function takeDevices(parts: ModelParts, device: NonNullable<LoadOptions["device"]>): void {
+  const devices: readonly (Device | string)[] = Array.isArray(device) ? device : [device];
+  checkList("device", devices, MAX_DEVICES);
+  if (devices.length === 0) throw invalidArgument("device", "at least one device", device);
+  for (const each of devices) {
+    const taken = typeof each === "string" ? openOwnDevice(each) : borrow<HalDevice>(each, Device, "device").retain();
+    parts.devices.push(taken);
+    if (typeof each === "string") parts.ownDevices.push(taken);
+  }
 }
 
 function takeParameters(parameters: ParameterSources | Parameters): Parameters {
@@ -71,26 +81,21 @@ function takeParameters(parameters: ParameterSources | Parameters): Parameters {
   return parameters instanceof Parameters ? parameters.clone() : Parameters.open(parameters);
 }
 
-/** Takes its own reference to everything, before any of it can be disposed. */
-function gather(program: Program, source: ModelSource, options: LoadOptions): void {
+/** Takes its own reference to everything before it first waits, as the caller may then dispose any of it. */
+async function gather(parts: ModelParts, source: ModelSource, options: LoadOptions): Promise<void> {
   const { device = DEFAULT_DEVICE, imports = [], verifyChecksums } = options;
-  if (!Array.isArray(imports)) throw invalidArgument("imports", "an array", imports);
-  for (const each of imports) {
-    const isHostModule = typeof (each as HostModule | null)?.createState === "function";
-    program.modules.push(isHostModule ? (each as HostModule) : readModule(each as ModelSource, { verifyChecksums }));
-  }
-  program.modules.push(readModule(source, { verifyChecksums }));
-
-  const devices: readonly (Device | string)[] = Array.isArray(device) ? device : [device];
-  if (devices.length === 0) throw invalidArgument("device", "at least one device", device);
-  for (const each of devices) {
-    const taken = takeDevice(each);
-    program.devices.push(taken);
-    if (typeof each === "string") program.ownDevices.push(taken);
-  }
-
-  const parameters = options.parameters ?? (isCompiled(source) ? source.parameters : undefined);
-  if (parameters !== undefined) program.parameters = takeParameters(parameters);
+  checkList("imports", imports, MAX_IMPORTS);
+  const reading = Array.from(imports, (each) => readImport(each, { verifyChecksums }));
+  reading.push(readModule(source, { verifyChecksums }));
+  const takeRest = async (): Promise<undefined> => {
+    takeDevices(parts, device);
+    const parameters = options.parameters ?? (isCompiled(source) ? source.parameters : undefined);
+    if (parameters !== undefined) parts.parameters = takeParameters(parameters);
+  };
+  const outcomes = await Promise.allSettled([...reading, takeRest()]);
+  for (const outcome of outcomes)
+    if (outcome.status === "fulfilled" && outcome.value) parts.modules.push(outcome.value);
+  for (const outcome of outcomes) if (outcome.status === "rejected") throw toRtError(outcome.reason);
 }
 
 /** Reads and checks a module, and runs its initializers. The caller keeps all that it passes, and may dispose it at once. */
@@ -99,12 +104,15 @@ export async function load<Functions = AnyFunctions>(
   options: LoadOptions = {},
 ): Promise<Model<Functions>> {
   const limits = limitsOf(options);
-  const program = new Program(options);
+  const parts = new ModelParts(options);
+  const gathering = gather(parts, source, options);
   try {
-    gather(program, source, options);
-    return new Model(new Instance(program, await startProgram(program, limits)));
+    await waitWithin(limits, (end) => void gathering.then(() => end(), end));
+    return new Model(new Runner(parts, await parts.start(limits)));
   } catch (error) {
-    program.release();
+    // A module that was still being checked when the limits passed has to be released too.
+    const release = (): void => parts.release();
+    gathering.then(release, release);
     throw toRtError(error);
   }
 }

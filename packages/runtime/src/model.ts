@@ -1,8 +1,7 @@
-import { Handle, inspectAs } from "@rt/base/internal";
+import { Handle, inspectAs, limitsOf } from "@rt/base/internal";
 import type { WaitOptions } from "@rt/hal";
-import { limitsOf } from "@rt/hal/internal";
-import type { FunctionInfo } from "@rt/vm";
-import type { Instance } from "./instance.ts";
+import { describeFunction, type FunctionDescription } from "./description.ts";
+import type { Runner } from "./runner.ts";
 import type { Tensor } from "./tensor.ts";
 import type { Value } from "./values.ts";
 
@@ -27,9 +26,9 @@ const LIFECYCLE = ["__init", "__deinit"];
 const NO_ARGUMENTS: readonly never[] = [];
 
 /** A loaded module, with its devices and parameters. Calls that are running end normally after `dispose()`. */
-export class Model<Functions = AnyFunctions> extends Handle<Instance> {
-  get functions(): FunctionInfo[] {
-    return this.target.program.main.exports.filter(({ name }) => !LIFECYCLE.includes(name));
+export class Model<Functions = AnyFunctions> extends Handle<Runner> {
+  get functions(): FunctionDescription[] {
+    return this.target.parts.main.exports.filter(({ name }) => !LIFECYCLE.includes(name)).map(describeFunction);
   }
 
   /** Whether calls can change it. They then run one at a time, and after one fails midway it needs `reset()`. */

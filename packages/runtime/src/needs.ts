@@ -1,5 +1,5 @@
 // What a module needs and lacks. It declares none of this, but its strings tell.
-import type { RtError } from "@rt/base";
+import { RtError } from "@rt/base";
 import type { HalDevice } from "@rt/hal/internal";
 import type { Module } from "@rt/vm";
 import { inspectModule } from "@rt/vm/internal";
@@ -30,20 +30,45 @@ function explainFeatures(error: RtError, module: Module, devices: readonly HalDe
   return error;
 }
 
-function explainFormats(error: RtError, module: Module, [{ driver }]: readonly HalDevice[]): RtError {
+function formatsOf(module: Module): string {
   const formats = inspectModule(module)
     .rodata.map(({ embedded }) => String.fromCharCode(...(embedded?.subarray(0, LONGEST_FORMAT) ?? [])))
-    .filter((text) => /^(embedded|system|vmvx)-[\w-]+$/.test(text));
+    .filter((text) => /^((embedded|system)-[\w-]+|[a-z]+-[a-z]+-fb(-\w+)?)$/.test(text));
+  return formats.join(", ") || "of another machine";
+}
+
+function explainFormats(error: RtError, module: Module, [{ driver }]: readonly HalDevice[]): RtError {
   return error.withContext(
-    `it has kernels in the format ${formats.join(", ") || "of another machine"}, but ${driver.info.uri} runs ` +
+    `it has kernels in the format ${formatsOf(module)}, but ${driver.info.uri} runs ` +
       `${driver.executableFormats.join(", ")}; compile it for this machine`,
   );
 }
 
+/** Whether the module's own code raised the error, as its search for a device or an executable does. */
+function isFromProgram({ backtrace }: RtError): boolean {
+  return backtrace[0]?.offset !== undefined;
+}
+
+function isInline({ imports }: Module): boolean {
+  return imports.some(({ name }) => name.startsWith("hal_loader."));
+}
+
 /** Adds what `module` needs to an error that comes of its lacking that. Gives any other error as it is. */
 export function explainNeeds(error: RtError, module: Module, devices: readonly HalDevice[]): RtError {
-  const isIllegal = error.code === "INCOMPATIBLE" && error.message.includes("illegal instruction");
-  if (isIllegal) return explainFeatures(error, module, devices);
-  const isInlineRefusal = error.message.startsWith("none of the executable binaries");
-  return isInlineRefusal ? explainFormats(error, module, devices) : error;
+  if (!isFromProgram(error)) return error.code === "INCOMPATIBLE" ? explainFeatures(error, module, devices) : error;
+  return error.code === "UNAVAILABLE" && isInline(module) ? explainFormats(error, module, devices) : error;
+}
+
+/** The codes with which initializers report a missing device or executable. A model's assertions have another. */
+const DEVICE_CODES = ["NOT_FOUND", "INCOMPATIBLE", "UNAVAILABLE"];
+
+/** For an error of the initializers. A module says at length which device it lacks, but not what it was offered. */
+export function explainDevices(error: RtError, module: Module, devices: readonly HalDevice[]): RtError {
+  const usesDevices = module.imports.some(({ name }) => name === "hal.devices.get");
+  if (!usesDevices || !isFromProgram(error) || !DEVICE_CODES.includes(error.code)) return error;
+  const offered = devices.map(({ driver }) => `${driver.info.uri} (runs ${driver.executableFormats.join(", ")})`);
+  const message =
+    "give the module each device that it was compiled for, or compile it for these; " +
+    `it has kernels in the format ${formatsOf(module)}, and was given ${offered.length === 1 ? "one device" : `${offered.length} devices`}: ${offered.join(", ")}`;
+  return new RtError(error.code, `${message}; the compiled program says: ${error.message}`, error);
 }

@@ -68,7 +68,7 @@ export class VmBuffer extends VmObject {
   window(offset: number, length: number): Uint8Array {
     checkRange("the vm.buffer", offset, length, this.byteLength);
     if (!this.native || offset + length <= this.bytes.length) return this.bytes.subarray(offset, offset + length);
-    return this.native.owner.view(this.native.offset + offset, length);
+    return this.native.owner.viewOrCopy(this.native.offset + offset, length);
   }
 
   override toHandle(): BufferRef {

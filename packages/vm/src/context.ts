@@ -1,4 +1,4 @@
-import { borrow, Handle, invalidArgument, nextTurn, sliceIsOver } from "@rt/base/internal";
+import { borrow, checkList, Handle, invalidArgument, limitsOf, nextTurn, sliceIsOver } from "@rt/base/internal";
 import type { CallFrame, HostModule, VmValue } from "./host-module.ts";
 import { checkHostModule } from "./link.ts";
 import { Module } from "./module.ts";
@@ -21,18 +21,17 @@ export interface ContextOptions extends CallOptions {
   readonly trace?: (line: string) => void;
 }
 
+const MAX_MODULES = 1 << 10;
+/** A function has at most this many registers. */
+const MAX_ARGUMENTS = 1 << 16;
+
 function frameOf(options: CallOptions | undefined, blocking: boolean): CallFrame {
-  if (typeof (options ?? {}) !== "object") throw invalidArgument("options", "an object", options);
-  const { signal, timeout = Infinity, scope } = options ?? {};
-  if (signal !== undefined && !(signal instanceof AbortSignal))
-    throw invalidArgument("signal", "an AbortSignal", signal);
-  if (typeof timeout !== "number" || !(timeout >= 0)) throw invalidArgument("timeout", "milliseconds from 0", timeout);
-  return { blocking, deadline: timeout === Infinity ? Infinity : performance.now() + timeout, signal, scope };
+  const { deadline, signal } = limitsOf(options ?? undefined);
+  return { blocking, deadline, signal, scope: options?.scope };
 }
 
-function link(modules: readonly (Module | HostModule)[], options: ContextOptions | undefined): VmContext {
-  if (!Array.isArray(modules)) throw invalidArgument("modules", "an array", modules);
-  const trace = options?.trace;
+function link(modules: readonly (Module | HostModule)[], trace: ContextOptions["trace"]): VmContext {
+  checkList("modules", modules, MAX_MODULES);
   if (trace !== undefined && typeof trace !== "function") throw invalidArgument("trace", "a function", trace);
   const programs: Program[] = [];
   try {
@@ -49,8 +48,23 @@ function link(modules: readonly (Module | HostModule)[], options: ContextOptions
   }
 }
 
+/** Links the modules, and runs each `__init` in `frame`, which does not block. */
+export async function startContext(
+  modules: readonly (Module | HostModule)[],
+  frame: CallFrame,
+  trace: ContextOptions["trace"],
+): Promise<VmContext> {
+  const context = link(modules, trace);
+  try {
+    await context.initialize(frame);
+    return context.retain();
+  } finally {
+    context.release();
+  }
+}
+
 function argumentsOf(args: readonly Value[]): VmValue[] {
-  if (!Array.isArray(args)) throw invalidArgument("args", "an array", args);
+  checkList("args", args, MAX_ARGUMENTS);
   return Array.from(args, (value, index) => fromCaller(value, `argument ${index}`));
 }
 
@@ -69,19 +83,12 @@ export class Context extends Handle<VmContext> {
 
   /** Links the modules and runs each `__init`, without blocking the event loop. */
   static async create(modules: readonly (Module | HostModule)[], options?: ContextOptions): Promise<Context> {
-    const frame = frameOf(options, false);
-    const context = link(modules, options);
-    try {
-      await context.initialize(frame);
-      return new Context(context.retain());
-    } finally {
-      context.release();
-    }
+    return new Context(await startContext(modules, frameOf(options, false), options?.trace));
   }
 
   static createSync(modules: readonly (Module | HostModule)[], options?: ContextOptions): Context {
     const frame = frameOf(options, true);
-    const context = link(modules, options);
+    const context = link(modules, options?.trace);
     try {
       context.initializeSync(frame);
       return new Context(context.retain());

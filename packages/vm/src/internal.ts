@@ -8,6 +8,7 @@ export {
   Suspension,
   type VmValue,
 } from "./host-module.ts";
+export { startContext } from "./context.ts";
 export { Ref, VmObject } from "./ref.ts";
 export { Flatbuffer, type Table } from "./format/flatbuffer.ts";
 export { inspectModule, type ModuleDetails } from "./inspect.ts";

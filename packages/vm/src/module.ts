@@ -1,8 +1,8 @@
-import { OwnedBytes } from "@rt/base";
-import { borrow, Handle, invalidArgument, NativeBytes, toRtError } from "@rt/base/internal";
+import { OwnedBytes, type RtError } from "@rt/base";
+import { borrow, Handle, invalidArgument, type NativeBytes, toRtError } from "@rt/base/internal";
 import type { Attributes, BytecodeVersion, Definition, Dependency } from "./format/definition.ts";
-import { loadFile } from "./format/image.ts";
-import { Program } from "./program.ts";
+import type { Program } from "./program.ts";
+import { arraySource, fileSource, type ImageSource, ownedSource, readProgram, readProgramSync } from "./read-module.ts";
 
 export interface ModuleOptions {
   /** Whether to check the CRC-32 of each part of a zipped module, which reads the whole file. True by default. */
@@ -32,6 +32,24 @@ export function exportInfo({ functions }: Definition, { name, ordinal }: Definit
   return Object.freeze({ name, signature: signature.text, attributes });
 }
 
+function verifiesChecksums(options: ModuleOptions | undefined): boolean {
+  const verifyChecksums = options?.verifyChecksums ?? true;
+  if (typeof verifyChecksums !== "boolean") throw invalidArgument("verifyChecksums", "a boolean", verifyChecksums);
+  return verifyChecksums;
+}
+
+function loadingError(thrown: unknown, options: ModuleOptions | undefined, source: unknown): RtError {
+  const label = options?.label ?? (typeof source === "string" ? source : undefined);
+  return label === undefined ? toRtError(thrown) : toRtError(thrown).withContext(`while loading ${label}`);
+}
+
+function sourceOf(source: string | ArrayBufferView | OwnedBytes): ImageSource {
+  if (typeof source === "string") return fileSource(source);
+  return ArrayBuffer.isView(source)
+    ? arraySource(source)
+    : ownedSource(borrow<NativeBytes>(source, OwnedBytes, "source"));
+}
+
 /** A compiled module, verified when it is made. It has no state, so any number of contexts can share it. */
 export class Module extends Handle<Program> {
   readonly name: string;
@@ -57,33 +75,43 @@ export class Module extends Handle<Program> {
     return new Module(this.target.retain());
   }
 
-  /** Uses `bytes` with no copy, and makes its own reference to them. */
+  /**
+   * Reads a path or bytes, and leaves the slow parts to other threads. The module's memory is read-only: a mapping of
+   * the file, or a copy.
+   */
+  static async load(source: string | ArrayBufferView | OwnedBytes, options?: ModuleOptions): Promise<Module> {
+    try {
+      const verifyChecksums = verifiesChecksums(options);
+      return new Module(await readProgram(sourceOf(source), verifyChecksums));
+    } catch (thrown) {
+      throw loadingError(thrown, options, source);
+    }
+  }
+
+  /** Uses `bytes` with no copy, and makes its own reference to them. They stay writable, to a stray kernel too. */
   static wrap(bytes: OwnedBytes, options?: ModuleOptions): Module {
-    return Module.load(borrow<NativeBytes>(bytes, OwnedBytes, "bytes").retain(), options);
+    const open = (): ImageSource => ({
+      bytes: borrow<NativeBytes>(bytes, OwnedBytes, "bytes").retain(),
+      isCopied: false,
+    });
+    return Module.loadSync(open, options);
   }
 
   static copy(bytes: ArrayBufferView, options?: ModuleOptions): Module {
-    return Module.load(NativeBytes.copyOf(bytes), options);
+    return Module.loadSync(() => arraySource(bytes), options);
   }
 
   /** Reads a small file, and maps a large one. */
   static fromFile(path: string, options?: ModuleOptions): Module {
-    return Module.load(loadFile(path), options, path);
+    return Module.loadSync(() => fileSource(path), options, path);
   }
 
-  /** Takes over one reference to `owner`. */
-  private static load(owner: NativeBytes, options: ModuleOptions | undefined, path?: string): Module {
-    let label = path;
+  private static loadSync(open: () => ImageSource, options: ModuleOptions | undefined, path?: string): Module {
     try {
-      label = options?.label ?? path;
-      const verifyChecksums = options?.verifyChecksums ?? true;
-      if (typeof verifyChecksums !== "boolean") throw invalidArgument("verifyChecksums", "a boolean", verifyChecksums);
-      return new Module(new Program(owner, verifyChecksums));
+      const verifyChecksums = verifiesChecksums(options);
+      return new Module(readProgramSync(open(), verifyChecksums));
     } catch (thrown) {
-      const error = toRtError(thrown);
-      throw label === undefined ? error : error.withContext(`while loading ${label}`);
-    } finally {
-      owner.release();
+      throw loadingError(thrown, options, path);
     }
   }
 }

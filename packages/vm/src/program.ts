@@ -1,8 +1,8 @@
-import { type NativeBytes, Shared } from "@rt/base/internal";
+import { Shared } from "@rt/base/internal";
 import { VmBuffer } from "./buffer.ts";
 import { CallGraph } from "./call-graph.ts";
 import { type Definition, readDefinition } from "./format/definition.ts";
-import { Image, LARGEST_WINDOW } from "./format/image.ts";
+import { type Image, LARGEST_WINDOW } from "./format/image.ts";
 import { verify } from "./verify.ts";
 
 /** A verified module: what a `Module` and the contexts that use it share. */
@@ -12,18 +12,14 @@ export class Program extends Shared {
   readonly image: Image;
   private readonly constants = new Map<number, VmBuffer>();
 
-  /** Makes its own reference to `owner`. */
-  constructor(owner: NativeBytes, verifyChecksums: boolean) {
+  /** Makes its own reference to the image's owner. */
+  constructor(image: Image) {
     super();
-    this.image = new Image(owner);
-    try {
-      this.definition = readDefinition(this.image, verifyChecksums);
-      this.callGraph = new CallGraph(verify(this.definition));
-    } finally {
-      // A mapped file that was cut short reads as zeros, and that is the better explanation of any failure.
-      owner.checkIntact();
-    }
-    owner.retain();
+    this.image = image;
+    this.definition = readDefinition(image);
+    this.callGraph = new CallGraph(verify(this.definition));
+    image.owner.checkIntact();
+    image.owner.retain();
   }
 
   /** Borrowed. */

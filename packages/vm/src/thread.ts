@@ -1,5 +1,5 @@
 import { RtError } from "@rt/base";
-import { abortError, nextTurn, sliceIsOver } from "@rt/base/internal";
+import { checkLimits, nextTurn, sliceIsOver } from "@rt/base/internal";
 import type { CallFrame } from "./host-module.ts";
 import { LIMITS } from "./limits.ts";
 
@@ -18,13 +18,6 @@ export function tooDeep(): RtError {
   return new RtError("RESOURCE_EXHAUSTED", `the program's calls nest deeper than the limit of ${limit}`);
 }
 
-export function checkRunning({ signal, deadline }: CallFrame): void {
-  if (signal?.aborted) throw abortError(signal);
-  if (deadline !== Infinity && performance.now() >= deadline) {
-    throw new RtError("DEADLINE_EXCEEDED", "the call did not end before its timeout");
-  }
-}
-
 /** One call from outside, which every function on its way gets. */
 export class Thread {
   readonly frame: CallFrame;
@@ -39,7 +32,7 @@ export class Thread {
   /** Throws where the call has to stop. */
   check(): void {
     this.fuel = FULL_TANK;
-    checkRunning(this.frame);
+    checkLimits(this.frame);
   }
 
   /** Also says whether it is time to `pause`. */

@@ -1,5 +1,5 @@
 import { RtError } from "@rt/base";
-import type { Shared } from "@rt/base/internal";
+import { checkLimits, type Shared } from "@rt/base/internal";
 import { finishUnwinding } from "./backtrace.ts";
 import { describeSignature, type ValueType } from "./format/signature.ts";
 import type { CallFrame, I64, VmValue } from "./host-module.ts";
@@ -7,7 +7,7 @@ import type { LinkedFunction, Resumption } from "./instance.ts";
 import type { FunctionInfo } from "./module.ts";
 import type { VmObject } from "./ref.ts";
 import { joinScalar, splitScalar, words } from "./support/bits.ts";
-import { checkRunning, Thread } from "./thread.ts";
+import { Thread } from "./thread.ts";
 import { slotCount } from "./translate/calls.ts";
 import { fits, misfit } from "./values.ts";
 
@@ -99,7 +99,7 @@ export class VmFunction {
       if (fits(parameters[index], args[index])) continue;
       throw misfit(`argument ${index} of ${this.info.name}`, parameters[index], args[index]);
     }
-    checkRunning(frame);
+    checkLimits(frame);
 
     const packed: unknown[] = [new Thread(frame), 0];
     for (let index = 0; index < parameters.length; index++) {

@@ -1,8 +1,6 @@
-import { closeSync, openSync, truncateSync, writeFileSync, writeSync } from "node:fs";
-import { gzipSync } from "node:zlib";
+import { closeSync, openSync, readFileSync, truncateSync, writeFileSync, writeSync } from "node:fs";
 import { OwnedBytes, RtError } from "@rt/base";
 import { describe, expect, test } from "vitest";
-import { crc32, portableCrc32 } from "../src/format/crc32.ts";
 import { type BufferRef, Context, Module } from "../src/index.ts";
 import { inspectModule } from "../src/internal.ts";
 import { buildModule } from "./support/build.ts";
@@ -126,12 +124,64 @@ test("a missing file and a folder are errors that have the path", () => {
   expect(failureOf(() => Module.fromFile(import.meta.dirname)).code).toBe("INVALID_ARGUMENT");
 });
 
-test("both ways to compute a CRC-32 agree with gzip", () => {
-  const bytes = Uint8Array.from({ length: 100_000 }, (_, index) => (index * index) >> 3);
-  const packed = gzipSync(bytes);
-  const expected = packed.readUInt32LE(packed.length - 8);
-  expect(crc32(bytes.subarray(10), crc32(bytes.subarray(0, 10), 0))).toBe(expected);
-  expect(portableCrc32(bytes, 0)).toBe(expected);
+/** A zipped module whose constant has `length` bytes. The zip file's checksums are gzip's. */
+function zippedConstant(length: number): Uint8Array {
+  const data = moduleWithConstant(256, length);
+  const constant = Uint8Array.from({ length }, (_, index) => (index * index) >> 3);
+  const entries = [
+    { name: "module.fb", data, offset: 39 },
+    { name: "constant", data: constant, offset: align(39 + data.length) + 256 },
+  ];
+  return readFileSync(writeSparse(zipPieces(entries)));
+}
+
+test.each([1, 15, 16, 17, 100_003])("the CRC-32 of %i bytes agrees with gzip's", (length) => {
+  using module = Module.copy(zippedConstant(length));
+  using constant = constantOf(module);
+  expect(constant.byteLength).toBe(length);
+});
+
+test.each(["a path", "an array", "owned bytes"])(
+  "a large module from %s is checked off the event loop",
+  async (kind) => {
+    function sourceOf(bytes: Uint8Array) {
+      if (kind === "a path") return writeSparse([[0, bytes]]);
+      return kind === "an array" ? bytes : OwnedBytes.copyOf(bytes);
+    }
+    const bytes = zippedConstant(2 << 20);
+    let hasLoaded = false;
+    const loading = Module.load(sourceOf(bytes)).finally(() => (hasLoaded = true));
+    for (let step = 0; step < 100; step++) await undefined;
+    expect(hasLoaded).toBe(false);
+    using module = await loading;
+    using constant = constantOf(module);
+    expect([...constant.read(5, 2)]).toEqual([3, 4]);
+
+    bytes[1 << 20] ^= 1;
+    await expect(Module.load(sourceOf(bytes))).rejects.toThrow('the CRC-32 checksum of "constant"');
+  },
+);
+
+test("a write through a view of a module's memory is DATA_LOSS, and no crash", async () => {
+  using module = Module.copy(await compileSample());
+  inspectModule(module).flatbuffer[0] ^= 1;
+  expect(failureOf(() => Context.createSync([module]))).toMatchObject({
+    code: "DATA_LOSS",
+    message: expect.stringMatching(/written to/),
+  });
+});
+
+test("a module from a mapping that the caller has changed has the change", async () => {
+  const data = moduleWithConstant(0, 4);
+  const path = writeSparse([
+    [0, data],
+    [align(data.length), Buffer.from("file")],
+  ]);
+  using bytes = OwnedBytes.mapFile(path);
+  bytes.view().set(Buffer.from("view"), align(data.length));
+  using module = await Module.load(bytes);
+  using constant = constantOf(module);
+  expect(constant.text()).toBe("view");
 });
 
 describe("a module beyond 4 GiB", () => {

@@ -9,7 +9,8 @@
 extern "C" {
 #endif
 
-// Changes when a table or struct below changes in any way other than growing at its end.
+// Changes when a table or struct below changes in any way other than growing at its end. Only rt_process and rt_base
+// grow, and each states its size.
 #define RT_BASE_ABI 1
 
 typedef enum rt_code {
@@ -102,7 +103,16 @@ typedef struct rt_process {
   // For crash reports. A driver stores the name of the kernel that this thread runs in the cell, and null afterwards.
   const char** (*kernel_name_cell)(void);
   // Gives the names in all threads' cells, and returns how many. A signal handler may call it.
-  size_t (*running_kernels)(const char** names, size_t most);
+  size_t (*running_kernels)(const char** names, size_t max_count);
+
+  // The fields from here on exist where rt_base's `process_size` covers them.
+
+  // The system limits a process's memory mappings, and Node aborts where it gets none. Call this before making
+  // `count` of them: it fails once rt would hold more than half. A negative count gives them back, and cannot fail.
+  rt_status* (*admit_mappings)(int count);
+  // Runs `work(argument)`, and then undoes any change that it made to the handlers of faults. Load and start foreign
+  // libraries inside it: with a handler of theirs, a kernel's fault would end the process.
+  void (*keep_fault_handlers)(void (*work)(void*), void* argument);
 } rt_process;
 
 // What belongs to one Node environment. Only its JavaScript thread may call it, during a call from JavaScript.
@@ -117,6 +127,10 @@ typedef struct rt_base {
   void (*slot_set)(struct rt_base*, uint32_t slot, rt_object* object, uint64_t native_size);
   // An RtError for a borrowed status, as a napi_value.
   void* (*make_error)(struct rt_base*, const rt_status* status);
+
+  // The fields from here on exist where `size` covers them.
+
+  uint32_t process_size;  // sizeof(rt_process) as the provider knows it
 } rt_base;
 
 #ifdef __cplusplus

@@ -18,11 +18,16 @@ inline rt_base* AttachBase(const Napi::Value& table, const char* package) {
     return nullptr;
   }
   rt_base* base = table.As<Napi::External<rt_base>>().Data();
-  if (base->abi != RT_BASE_ABI || base->size < sizeof(rt_base)) {
+  if (base->abi != RT_BASE_ABI) {
     snprintf(
         message, sizeof message,
         "%s was built for native interface %d of @rt/base, but the installed @rt/base has %u; update the older one",
         package, RT_BASE_ABI, base->abi);
+    napi_throw_error(table.Env(), "INCOMPATIBLE", message);
+    return nullptr;
+  }
+  if (base->size < sizeof(rt_base) || base->process_size < sizeof(rt_process)) {
+    snprintf(message, sizeof message, "%s was built for a newer @rt/base than the installed one; update that", package);
     napi_throw_error(table.Env(), "INCOMPATIBLE", message);
     return nullptr;
   }

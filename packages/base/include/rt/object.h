@@ -88,6 +88,15 @@ using Status = Ref<rt_status>;
 inline Status ToStatus(Status status) { return status; }
 inline Status ToStatus(rt_status* status) { return Status::Adopt(status); }
 
+// Calls `work`, which loads or starts a foreign library, and keeps that from taking over the handling of faults.
+template <typename Work>
+auto KeepingFaultHandlers(Work work) {
+  decltype(work()) result{};
+  auto call = [&] { result = work(); };
+  Process().keep_fault_handlers([](void* argument) { (*static_cast<decltype(call)*>(argument))(); }, &call);
+  return result;
+}
+
 // Returns from a function of type Status where `expression`, a Status or an owned rt_status*, is a failure.
 #define RT_TRY(expression)                                                       \
   do {                                                                           \

@@ -1,14 +1,16 @@
 #include <dlfcn.h>
+#include <malloc.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/sysinfo.h>
 #include <unistd.h>
 
-#include <map>
+#include <atomic>
+#include <cinttypes>
 #include <mutex>
-#include <set>
 #include <unordered_map>
 
+#include "free_ranges.h"
 #include "platform/address_space.h"
 #include "sanitizers.h"
 
@@ -21,9 +23,24 @@ constexpr uint64_t kLargestRegion = uint64_t{1} << (RT_ASAN || RT_TSAN ? 35 : 40
 constexpr uint64_t kSmallestRegion = uint64_t{1} << 32;
 // Each of the two guards is this many times the region's size.
 constexpr uint64_t kGuardFactor = RT_ASAN || RT_TSAN ? 1 : 4;
-// Each gap between blocks costs a mapping. Past this many blocks, new ones touch, and the system merges them.
-constexpr size_t kMostSeparateBlocks = 8192;
 constexpr uint64_t kGapSize = 64 << 10;
+
+constinit std::atomic<int64_t> mapping_count = 0;
+
+int64_t ReadMaxMappings() {
+  int64_t limit = 65530;
+  if (FILE* file = fopen("/proc/sys/vm/max_map_count", "re")) {
+    if (fscanf(file, "%" SCNd64, &limit) != 1) limit = 65530;
+    fclose(file);
+  }
+  return limit;
+}
+
+// Half of the system's limit. The rest is for Node, and for other libraries.
+int64_t MappingBudget() {
+  static const int64_t budget = ReadMaxMappings() / 2;
+  return budget;
+}
 
 uintptr_t MapInaccessible(uintptr_t fixed_address, uint64_t size) {
   const int flags = MAP_PRIVATE | MAP_ANONYMOUS | (fixed_address ? MAP_FIXED : 0);
@@ -40,21 +57,20 @@ class AddressSpace {
     for (uint64_t size = kLargestRegion; size >= kSmallestRegion; size /= 4) {
       const uint64_t guard = kGuardFactor * size;
       if (const uintptr_t start = MapInaccessible(0, guard + size + guard)) {
-        AddFree(start + guard, size);
+        free_.Add(start + guard, size);
         return;
       }
     }
   }
 
-  uintptr_t Reserve(uint64_t size) {
+  uintptr_t Reserve(uint64_t size, int mappings) {
     std::lock_guard lock(mutex_);
     const uint64_t alignment = size >= kHugePageSize ? kHugePageSize : PageSize();
-    const uint64_t gap = reserved_.size() < kMostSeparateBlocks ? kGapSize : 0;
-    Range range = {0, gap + (alignment - PageSize()) + size + gap, true};
-    range.start = TakeFree(range.size);
-    if (!range.start) range = {MapInaccessible(0, range.size), range.size, false};
+    Range range = {0, kGapSize + (alignment - PageSize()) + size + kGapSize, mappings, true};
+    range.start = free_.Take(range.size);
+    if (!range.start) range = {MapInaccessible(0, range.size), range.size, mappings, false};
     if (!range.start) return 0;
-    const uintptr_t block = RoundUp(range.start + gap + PageSize(), alignment) - PageSize();
+    const uintptr_t block = RoundUp(range.start + kGapSize + PageSize(), alignment) - PageSize();
     reserved_[block] = range;
     return block;
   }
@@ -62,13 +78,14 @@ class AddressSpace {
   void Release(uintptr_t block, uint64_t size) {
     // Freeing pages is slow, so it happens before the lock. Addresses that stay mapped are never used again.
     const bool is_clear = MapInaccessible(block, size) != 0;
-    if (!is_clear) madvise(reinterpret_cast<void*>(block), size, MADV_DONTNEED);
+    if (!is_clear) DiscardMemory(reinterpret_cast<uint8_t*>(block), size);
     std::lock_guard lock(mutex_);
     const Range range = reserved_.extract(block).mapped();
+    AdmitMappings(-range.mappings);
     if (!range.is_in_region) {
       munmap(reinterpret_cast<void*>(range.start), range.size);
     } else if (is_clear) {
-      MergeFree(range.start, range.size);
+      free_.Add(range.start, range.size);
     }
   }
 
@@ -76,46 +93,12 @@ class AddressSpace {
   struct Range {
     uintptr_t start;
     uint64_t size;
+    int mappings;
     bool is_in_region;
   };
-  using FreeRanges = std::map<uintptr_t, uint64_t>;
-
-  void AddFree(uintptr_t start, uint64_t size) {
-    free_by_start_[start] = size;
-    free_by_size_.insert({size, start});
-  }
-
-  void RemoveFree(FreeRanges::iterator range) {
-    free_by_size_.erase({range->second, range->first});
-    free_by_start_.erase(range);
-  }
-
-  uintptr_t TakeFree(uint64_t size) {
-    const auto best = free_by_size_.lower_bound({size, 0});
-    if (best == free_by_size_.end()) return 0;
-    const auto [found_size, start] = *best;
-    RemoveFree(free_by_start_.find(start));
-    if (found_size > size) AddFree(start + size, found_size - size);
-    return start;
-  }
-
-  void MergeFree(uintptr_t start, uint64_t size) {
-    if (const auto after = free_by_start_.find(start + size); after != free_by_start_.end()) {
-      size += after->second;
-      RemoveFree(after);
-    }
-    auto before = free_by_start_.lower_bound(start);
-    if (before != free_by_start_.begin() && (--before, before->first + before->second == start)) {
-      start = before->first;
-      size += before->second;
-      RemoveFree(before);
-    }
-    AddFree(start, size);
-  }
 
   std::mutex mutex_;
-  FreeRanges free_by_start_;
-  std::set<std::pair<uint64_t, uintptr_t>> free_by_size_;
+  FreeRanges free_;
   std::unordered_map<uintptr_t, Range> reserved_;
 };
 
@@ -134,6 +117,12 @@ uint64_t ReadMemoryLimit() {
   return memory + uint64_t{machine.totalswap} * machine.mem_unit;
 }
 
+// glibc reserves 64 MiB of addresses for each thread's first malloc. It heeds this only until a tenth thread has asked.
+[[gnu::constructor]] void ShareMallocArenas() {
+  rlimit limit;
+  if (getrlimit(RLIMIT_AS, &limit) == 0 && limit.rlim_cur != RLIM_INFINITY) mallopt(M_ARENA_MAX, 2);
+}
+
 }  // namespace
 
 uint64_t PageSize() {
@@ -146,13 +135,34 @@ uint64_t MemoryLimit() {
   return limit;
 }
 
-uint8_t* ReserveAddresses(uint64_t size) { return reinterpret_cast<uint8_t*>(TheAddressSpace().Reserve(size)); }
-
-bool CommitMemory(uint8_t* start, uint64_t size) {
-  if (mprotect(start, size, PROT_READ | PROT_WRITE) != 0) return false;
-  if (size >= kHugePageSize) madvise(start, size, MADV_HUGEPAGE);
-  return true;
+rt_status* AdmitMappings(int count) {
+  if ((mapping_count += count) <= MappingBudget() || count <= 0) return nullptr;
+  mapping_count -= count;
+  return Fail(RT_RESOURCE_EXHAUSTED,
+              "rt's buffers, files and executables have used up its %" PRId64
+              " memory mappings, which are half of vm.max_map_count; dispose of some, or raise that setting",
+              MappingBudget())
+      .Leak();
 }
+
+bool AreMappingsScarce() { return mapping_count > MappingBudget() / 2; }
+
+Status ReserveAddresses(uint64_t size, int parts, uint8_t** start) {
+  // The gap after it is a mapping too.
+  RT_TRY(AdmitMappings(parts + 1));
+  *start = reinterpret_cast<uint8_t*>(TheAddressSpace().Reserve(size, parts + 1));
+  if (*start) return nullptr;
+  AdmitMappings(-parts - 1);
+  return Fail(RT_RESOURCE_EXHAUSTED, "out of memory: no addresses are left for %" PRIu64 " bytes", size);
+}
+
+bool CommitMemory(uint8_t* start, uint64_t size) { return mprotect(start, size, PROT_READ | PROT_WRITE) == 0; }
+
+void PreferHugePages(uint8_t* start, uint64_t size) {
+  if (size >= kHugePageSize) madvise(start, size, MADV_HUGEPAGE);
+}
+
+void DiscardMemory(uint8_t* start, uint64_t size) { madvise(start, size, MADV_DONTNEED); }
 
 void ReleaseAddresses(uint8_t* start, uint64_t size) {
   TheAddressSpace().Release(reinterpret_cast<uintptr_t>(start), size);

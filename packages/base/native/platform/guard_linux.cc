@@ -94,14 +94,19 @@ void PrepareSignals(const ThreadStacks& stacks) {
   pthread_sigmask(SIG_UNBLOCK, &faults, nullptr);
 }
 
+bool IsLimited(int resource) {
+  rlimit limit;
+  return getrlimit(resource, &limit) != 0 || limit.rlim_cur != RLIM_INFINITY;
+}
+
 [[gnu::cold]] ThreadStacks* PrepareThread() {
   static const bool made_key = pthread_key_create(&stacks_key, FreeStacks) == 0;
   if (!made_key) return nullptr;
   has_key.store(true, std::memory_order_release);
 
-  rlimit limit;
-  const bool is_unlimited = getrlimit(RLIMIT_AS, &limit) == 0 && limit.rlim_cur == RLIM_INFINITY;
-  ThreadStacks* stacks = is_unlimited ? MapStacks(kGenerousSizes) : nullptr;
+  // `ulimit -d` counts a stack's untouched pages too, and `ulimit -v` also its guard.
+  const StackSizes sizes = {(IsLimited(RLIMIT_DATA) ? kModestSizes : kGenerousSizes).stack, kGenerousSizes.guard};
+  ThreadStacks* stacks = IsLimited(RLIMIT_AS) ? nullptr : MapStacks(sizes);
   if (!stacks) stacks = MapStacks(kModestSizes);
   if (!stacks) return nullptr;
   if (pthread_setspecific(stacks_key, stacks) != 0) {

@@ -5,12 +5,10 @@
 
 namespace rt {
 
-Status MapFile(const char* path, Ref<rt_bytes>* bytes);
+// A writable mapping is private: no write reaches the file.
+Status MapFile(const char* path, bool is_writable, Ref<rt_bytes>* bytes);
 
-// A new private mapping of the file that `original` maps, whatever has become of its path.
+// A read-only mapping of the file that `original` maps, whatever has become of its path.
 Status RemapFile(rt_bytes* original, Ref<rt_bytes>* bytes);
-
-// For the signal handler. Where `address` lies in a mapped file, puts zeros there and notes the loss.
-bool ReplaceLostFilePages(void* address);
 
 }  // namespace rt

@@ -3,30 +3,20 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include <atomic>
 #include <cerrno>
 #include <cinttypes>
 #include <cstring>
+#include <optional>
 #include <string>
 
 #include "platform/address_space.h"
 #include "platform/mapped_file.h"
-#include "platform/signals.h"
-#include "signal_safe_list.h"
+#include "platform/sealed_pages.h"
+#include "platform/watched_range.h"
 #include "statistics.h"
 
 namespace rt {
 namespace {
-
-// What the signal handler knows of a mapping.
-struct Mapping {
-  std::atomic<uintptr_t> start = 0;  // 0 while there is none
-  std::atomic<uintptr_t> end = 0;
-  std::atomic<bool> is_lost = false;
-};
-
-constinit SignalSafeList<Mapping> mappings;
-using Record = SignalSafeList<Mapping>::Entry;
 
 rt_code CodeOfErrno(int error) {
   switch (error) {
@@ -72,16 +62,13 @@ class MappedFile : public rt_bytes {
     file->descriptor_ = fcntl(descriptor_, F_DUPFD_CLOEXEC, 0);
     if (file->descriptor_ < 0) return SystemFailure("open");
     file->size = size;
-    RT_TRY(file->Map());
+    RT_TRY(file->Map(false));
     *bytes = Ref<rt_bytes>::Adopt(file.Leak());
     return nullptr;
   }
 
   ~MappedFile() {
-    if (record_) {
-      record_->start = 0;
-      record_->GiveBack();
-    }
+    watch_.reset();
     if (data) {
       ReleaseAddresses(data - PageSize(), ReservedSize());
       statistics.mapped_bytes -= size;
@@ -102,10 +89,9 @@ class MappedFile : public rt_bytes {
     return nullptr;
   }
 
-  Status Map() {
-    uint8_t* reserved = ReserveAddresses(ReservedSize());
-    if (!reserved)
-      return Fail(RT_RESOURCE_EXHAUSTED, "no room to map the %" PRIu64 " bytes of %s", size, path_.c_str());
+  Status Map(bool is_writable) {
+    uint8_t* reserved = nullptr;
+    RT_TRY(ReserveAddresses(ReservedSize(), 4, &reserved));
     data = reserved + PageSize();
     statistics.mapped_bytes += size;
     if (!CommitMemory(reserved, PageSize()) || !CommitMemory(data + FileSize(), PageSize()))
@@ -114,13 +100,14 @@ class MappedFile : public rt_bytes {
 
     uint8_t* probe_page = data + FileSize() + PageSize();
     const int private_flags = MAP_PRIVATE | MAP_FIXED | MAP_NORESERVE;
-    if (mmap(data, FileSize(), PROT_READ | PROT_WRITE, private_flags, descriptor_, 0) == MAP_FAILED) {
+    if (mmap(data, FileSize(), PROT_READ | (is_writable ? PROT_WRITE : 0), private_flags, descriptor_, 0) ==
+        MAP_FAILED) {
       return SystemFailure("map");
     }
     if (mmap(probe_page, PageSize(), PROT_READ, private_flags, descriptor_, FileSize() - PageSize()) == MAP_FAILED) {
       return SystemFailure("map");
     }
-    Register();
+    watch_.emplace(data, ReservedSize() - PageSize());
     ChooseProbe(reinterpret_cast<const uint64_t*>(probe_page), size - (FileSize() - PageSize()));
     return nullptr;
   }
@@ -128,14 +115,6 @@ class MappedFile : public rt_bytes {
  private:
   uint64_t FileSize() const { return RoundUp(size, PageSize()); }
   uint64_t ReservedSize() const { return FileSize() + 3 * PageSize(); }
-
-  void Register() {
-    InstallFaultHandler();
-    record_ = mappings.Take();
-    record_->is_lost = false;
-    record_->end = reinterpret_cast<uintptr_t>(data) - PageSize() + ReservedSize();
-    record_->start = reinterpret_cast<uintptr_t>(data);
-  }
 
   void ChooseProbe(const uint64_t* page, uint64_t length) {
     // The last word may reach past the file's end, where an append would change it.
@@ -149,9 +128,11 @@ class MappedFile : public rt_bytes {
   [[gnu::no_sanitize("thread")]] uint64_t ReadProbe() const { return *probe_ & probe_mask_; }
 
   Status Check() {
-    if (!record_) return nullptr;
-    if (ReadProbe() != probe_value_) record_->is_lost = true;
-    return record_->is_lost ? Loss() : nullptr;
+    if (!watch_) return nullptr;
+    WatchedRange& range = *watch_;
+    if (ReadProbe() != probe_value_) range->is_lost = true;
+    if (range->is_lost) return Loss();
+    return range->is_written ? WrittenConstant() : nullptr;
   }
 
   Status Read(uint64_t offset, uint8_t* target, uint64_t length) {
@@ -183,7 +164,7 @@ class MappedFile : public rt_bytes {
 
   const std::string path_;
   int descriptor_ = -1;
-  Record* record_ = nullptr;
+  std::optional<WatchedRange> watch_;
   const volatile uint64_t* probe_ = nullptr;
   uint64_t probe_mask_ = 0;
   uint64_t probe_value_ = 0;
@@ -191,10 +172,10 @@ class MappedFile : public rt_bytes {
 
 }  // namespace
 
-Status MapFile(const char* path, Ref<rt_bytes>* bytes) {
+Status MapFile(const char* path, bool is_writable, Ref<rt_bytes>* bytes) {
   Ref<MappedFile> file = Make<MappedFile>(path);
   RT_TRY(file->Open());
-  RT_TRY(file->Map());
+  RT_TRY(file->Map(is_writable));
   *bytes = Ref<rt_bytes>::Adopt(file.Leak());
   return nullptr;
 }
@@ -202,22 +183,6 @@ Status MapFile(const char* path, Ref<rt_bytes>* bytes) {
 Status RemapFile(rt_bytes* original, Ref<rt_bytes>* bytes) {
   if (original->read != MappedFile::ReadFile) return Fail(RT_INVALID_ARGUMENT, "these bytes map no file");
   return static_cast<MappedFile*>(original)->Duplicate(bytes);
-}
-
-bool ReplaceLostFilePages(void* address) {
-  const auto at = reinterpret_cast<uintptr_t>(address);
-  for (Record* record = mappings.first(); record; record = record->next) {
-    const uintptr_t start = record->start;
-    const uintptr_t end = record->end;
-    // Reading `start` again rules out a record that went to another file meanwhile.
-    if (start == 0 || at < start || at >= end || record->start != start) continue;
-    record->is_lost = true;
-    // All that follows is gone too, and one mapping for it spares a fault on each page.
-    const uintptr_t page = at - at % PageSize();
-    const int flags = MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED | MAP_NORESERVE;
-    return mmap(reinterpret_cast<void*>(page), end - page, PROT_READ | PROT_WRITE, flags, -1, 0) != MAP_FAILED;
-  }
-  return false;
 }
 
 }  // namespace rt

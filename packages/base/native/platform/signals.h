@@ -8,4 +8,7 @@ namespace rt {
 // knows that the signal is fatal where its action is then SIG_DFL.
 void InstallFaultHandler();
 
+// As `keep_fault_handlers` of rt/base.h.
+void KeepFaultHandlers(void (*work)(void*), void* argument);
+
 }  // namespace rt

@@ -4,8 +4,8 @@
 #include <mutex>
 
 #include "platform/guard.h"
-#include "platform/mapped_file.h"
 #include "platform/signals.h"
+#include "platform/watched_range.h"
 #include "rt/base.h"
 
 namespace rt {
@@ -41,7 +41,8 @@ bool Recover(int number, siginfo_t* info, void* context) {
   if (!IsFromProcessor(info)) return false;
   if (number == SIGBUS && ReplaceLostFilePages(info->si_addr)) return true;
   // x86-64 names no address for one that is not canonical, or not aligned.
-  return AbandonGuardedWork(number, info->si_code == SI_KERNEL ? RT_UNKNOWN_ADDRESS : info->si_addr, context);
+  if (AbandonGuardedWork(number, info->si_code == SI_KERNEL ? RT_UNKNOWN_ADDRESS : info->si_addr, context)) return true;
+  return number == SIGSEGV && info->si_code == SEGV_ACCERR && AllowStrayWrite(info->si_addr);
 }
 
 void HandleFault(int number, siginfo_t* info, void* context) {
@@ -64,6 +65,15 @@ void InstallFaultHandler() {
       sigaction(number, &action, nullptr);
     }
   });
+}
+
+void KeepFaultHandlers(void (*work)(void*), void* argument) {
+  // Installed by another thread meanwhile, ours would be undone too.
+  InstallFaultHandler();
+  struct sigaction kept[std::size(kFaultSignals)];
+  for (size_t index = 0; index < std::size(kept); index++) sigaction(kFaultSignals[index], nullptr, &kept[index]);
+  work(argument);
+  for (size_t index = 0; index < std::size(kept); index++) sigaction(kFaultSignals[index], &kept[index], nullptr);
 }
 
 }  // namespace rt

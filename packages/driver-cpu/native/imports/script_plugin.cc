@@ -175,7 +175,7 @@ Status ServeImports(Call& call) {
 
 Status AddScriptPlugin(Call& call) {
   Ref<Device> device;
-  RT_TRY(call.CpuDevice(0, &device));
+  RT_TRY(DeviceArgument(call, 0, &device));
   Handover& handover = TheHandover();
   std::lock_guard lock(handover.mutex);
   const auto found = handover.servers.extract(call.Number(1));

@@ -12,7 +12,14 @@ namespace rt::cpu {
 
 class Image {
  public:
-  virtual ~Image() = default;
+  virtual ~Image() { Process().admit_mappings(-mappings_); }
+
+  // Counts the mappings that the image takes: one for each segment, and two where their protections change.
+  Status AdmitMappings() {
+    RT_TRY(Process().admit_mappings(segments_.size() + 2));
+    mappings_ = segments_.size() + 2;
+    return nullptr;
+  }
 
   // Null where the image defines no such function.
   virtual void* FindFunction(const char* name) const = 0;
@@ -41,6 +48,9 @@ class Image {
 
   uintptr_t base_ = 0;
   std::vector<Elf64_Phdr> segments_;
+
+ private:
+  int mappings_ = 0;
 };
 
 // With rt's own loader, for a file that needs no other library.

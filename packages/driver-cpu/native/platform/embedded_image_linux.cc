@@ -63,6 +63,7 @@ class EmbeddedImage : public Image {
     segments_ = file.segments();
     size_ = PageEnd(segments_.back().p_vaddr + segments_.back().p_memsz);
     RT_TRY(Process().admit_allocation(size_));
+    RT_TRY(AdmitMappings());
     void* mapping = mmap(nullptr, size_, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (mapping == MAP_FAILED)
       return Fail(RT_RESOURCE_EXHAUSTED, "out of memory for an executable of %zu bytes", size_);

@@ -33,14 +33,14 @@ class SystemImage : public Image {
 
 Status Open(const ElfFile& file, const std::string& path, std::unique_ptr<Image>* image) {
   RT_TRY(Process().admit_allocation(file.bytes().size()));
-  void* handle = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL);
+  void* handle = KeepingFaultHandlers([&] { return dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL); });
   if (!handle) {
     std::string_view reason = dlerror();
     if (reason.starts_with(path + ": ")) reason.remove_prefix(path.size() + 2);
     return Fail(RT_FAILED_PRECONDITION, "the system cannot load the library: %s", reason.data());
   }
   *image = std::make_unique<SystemImage>(handle, file);
-  return nullptr;
+  return (*image)->AdmitMappings();
 }
 
 // The loader knows a library by its path, and descriptors' numbers come round again. So each path is spelled anew.

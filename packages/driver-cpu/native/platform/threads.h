@@ -4,12 +4,12 @@
 #include <atomic>
 #include <cstdint>
 
+#include "rt/clock.h"
+
 namespace rt::cpu {
 
-// Nanoseconds on CLOCK_MONOTONIC.
-uint64_t Now();
-
-// Starts a thread that nobody joins, and that takes no signal meant for the process.
+// Starts a thread that nobody joins, and that takes no signal meant for the process. Under a limit on
+// memory it refuses, rather than take what Node needs.
 bool StartThread(void* (*body)(void*), void* argument);
 void NameThisThread(const char* name);
 void YieldProcessor();

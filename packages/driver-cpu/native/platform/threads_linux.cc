@@ -1,21 +1,40 @@
 #include <linux/futex.h>
 #include <pthread.h>
 #include <signal.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
-#include <time.h>
 #include <unistd.h>
+
+#include <algorithm>
+#include <cstdio>
 
 #include "platform/threads.h"
 
 namespace rt::cpu {
+namespace {
 
-uint64_t Now() {
-  timespec time;
-  clock_gettime(CLOCK_MONOTONIC, &time);
-  return time.tv_sec * uint64_t{1'000'000'000} + time.tv_nsec;
+// How many threads of `thread_size` fit in half of what a limit has left.
+int64_t ThreadsUnder(int resource, uint64_t used_pages, uint64_t thread_size) {
+  rlimit limit;
+  if (getrlimit(resource, &limit) != 0 || limit.rlim_cur == RLIM_INFINITY) return INT64_MAX;
+  return (limit.rlim_cur - std::min<uint64_t>(used_pages * getpagesize(), limit.rlim_cur)) / 2 / thread_size;
 }
 
+// `ulimit -d` counts a thread's stacks in full, and `ulimit -v` also their guards and its 64 MiB arena of malloc.
+int64_t MaxThreads() {
+  unsigned long pages = 0, data_pages = 0;
+  if (FILE* file = fopen("/proc/self/statm", "re")) {
+    if (fscanf(file, "%lu %*u %*u %*u %*u %lu", &pages, &data_pages) != 2) pages = data_pages = 0;
+    fclose(file);
+  }
+  return std::min(ThreadsUnder(RLIMIT_DATA, data_pages, 10 << 20), ThreadsUnder(RLIMIT_AS, pages, 82 << 20));
+}
+
+}  // namespace
+
 bool StartThread(void* (*body)(void*), void* argument) {
+  static std::atomic<int64_t> threads_left = MaxThreads();
+  if (threads_left-- <= 0) return false;
   // Kernels run on a stack of their own.
   constexpr size_t kStackSize = 1 << 20;
   pthread_attr_t attributes;

@@ -42,7 +42,7 @@ Status OutsideBuffers(const char* kernel, const void* address) {
   if (address != RT_UNKNOWN_ADDRESS) snprintf(place, sizeof place, "address 0x%zx", reinterpret_cast<size_t>(address));
   return Fail(RT_OUT_OF_RANGE,
               "kernel %s touched memory outside its buffers, at %s; an index in its inputs, such as a token id, is "
-              "probably out of range",
+              "probably out of range, or it wrote to a constant",
               kernel, place);
 }
 

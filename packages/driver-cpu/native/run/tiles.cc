@@ -16,9 +16,6 @@ constexpr uint32_t kNeverCancelled = 0;
 constexpr uint64_t kClockNanoseconds = 50'000;
 constexpr uint64_t kMostTilesPerClockRead = 16;
 
-Status Cancelled() { return Fail(RT_CANCELLED, "the work was cancelled"); }
-Status PastDeadline() { return Fail(RT_DEADLINE_EXCEEDED, "the work did not end by its deadline"); }
-
 void Fill(uint8_t* target, uint64_t length, uint64_t pattern, uint32_t pattern_length) {
   for (uint32_t bits = 8 * pattern_length; bits < 64; bits *= 2) {
     pattern = (pattern & ((uint64_t{1} << bits) - 1)) | pattern << bits;
@@ -212,11 +209,6 @@ Status TooManyWorkgroups(const Task& task) {
               "kernel %s was dispatched on %ux%ux%u workgroups, but a CPU takes at most 65535 in the third dimension "
               "and 2^62 in all",
               NameOf(*task.command), task.count[0], task.count[1], task.count[2]);
-}
-
-Status CheckInterruption(const rt_run& run) {
-  if (run.cancelled && __atomic_load_n(run.cancelled, __ATOMIC_RELAXED)) return Cancelled();
-  return run.deadline && Now() >= run.deadline ? PastDeadline() : nullptr;
 }
 
 }  // namespace rt::cpu

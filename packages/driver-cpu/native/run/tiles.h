@@ -7,6 +7,7 @@
 
 #include "device.h"
 #include "loader/kernel_executable.h"
+#include "rt/interruption.h"
 
 namespace rt::cpu {
 
@@ -112,7 +113,5 @@ class TileRunner {
 };
 
 Status TooManyWorkgroups(const Task& task);
-// CANCELLED or DEADLINE_EXCEEDED, where the run should not go on.
-Status CheckInterruption(const rt_run& run);
 
 }  // namespace rt::cpu

@@ -116,7 +116,7 @@ Status LoadExecutable(Call& call) {
   std::shared_ptr<Pool> pool;
   std::span<const uint8_t> bytes;
   std::span<const uint32_t> constants;
-  RT_TRY(call.CpuDevice(1, &device));
+  RT_TRY(DeviceArgument(call, 1, &device));
   RT_TRY(FindPool(call.Number(2), &pool));
   RT_TRY(call.Array(3, napi_uint8_array, &bytes));
   RT_TRY(call.Array(4, napi_uint32_array, &constants));

@@ -8,8 +8,7 @@
 
 namespace rt::vmvx {
 
-using cpu::Call;
-using cpu::Define;
+using cpu::DeviceArgument;
 
 void Register(napi_env env, napi_value exports, rt_base* base);
 

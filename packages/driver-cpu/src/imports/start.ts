@@ -3,6 +3,7 @@ import { createRequire } from "node:module";
 import { join } from "node:path";
 import type { MessagePort } from "node:worker_threads";
 import { RtError, type StatusCode } from "@rt/base";
+import { requireViews } from "@rt/base/internal";
 
 export interface StartRequest {
   readonly path: string;
@@ -21,6 +22,7 @@ const PATIENCE_SECONDS = 60;
  * thread serves its functions, and returns the number that `addScriptPlugin` takes.
  */
 export function startImportServer(path: string): number {
+  requireViews("a plugin in JavaScript", "write the plugin in C");
   for (const file of [path, SCRIPT]) accessSync(file);
   const threads = createRequire(import.meta.filename)("node:worker_threads") as typeof import("node:worker_threads");
   const { port1, port2: port } = new threads.MessageChannel();

@@ -1,6 +1,6 @@
 import type { Worker } from "node:worker_threads";
 import { RtError } from "@rt/base";
-import type { Slot } from "@rt/base/internal";
+import { requireViews, type Slot } from "@rt/base/internal";
 import type { ExecutableSource } from "@rt/hal/internal";
 import { Module } from "@rt/vm";
 import { describeKernels, SET_CONSTANTS } from "./format.ts";
@@ -33,6 +33,7 @@ function kernelNamesOf({ data, constants }: ExecutableSource): string[] {
 }
 
 export function loadVmvx(device: Slot, source: ExecutableSource, slot: Slot): void {
+  requireViews("a vmvx kernel", "compile the module for llvm-cpu");
   try {
     ensureWorker();
     const names = kernelNamesOf(source).map((name) => `${name.replaceAll("\0", "?")}\0`);

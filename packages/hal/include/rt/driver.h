@@ -10,6 +10,8 @@
 extern "C" {
 #endif
 
+// Changes when a struct below changes in any way other than growing at its end. Only rt_driver, rt_run and rt_limits
+// grow. A hook past a driver's `size` counts as null, and one that the installed @rt/hal does not know is never called.
 #define RT_DRIVER_ABI 1
 
 enum { RT_KIND_DRIVER_DEVICE = 16, RT_KIND_EXECUTABLE = 17, RT_KIND_CHANNEL = 18 };
@@ -55,6 +57,20 @@ typedef struct rt_memory {
   uint64_t address;  // as kernels see it; a multiple of 64
   uint8_t* host;     // as the host sees it, or null
 } rt_memory;
+
+// Where memory lies, for an API that names it by an object and not by an address, as Vulkan and Metal do.
+typedef struct rt_location {
+  void* handle;  // from `handle_of`; null for an empty binding, and for another driver's memory
+  uint64_t offset;
+} rt_location;
+
+// What a device cannot go past. @rt/hal refuses all that would. A field left at 0 sets no limit.
+typedef struct rt_limits {
+  uint32_t size;               // sizeof(rt_limits) as @rt/hal knows it: write no field past it
+  uint32_t binding_alignment;  // divides the offset of each binding of a dispatch
+  uint64_t max_binding_length;
+  uint64_t max_allocation_size;
+} rt_limits;
 
 // A range that a command touches, resolved anew for each run of its plan.
 typedef struct rt_binding {
@@ -132,6 +148,9 @@ typedef struct rt_run {
   rt_profiler* profiler;  // or null
   // The driver's own, from `issue` until `finish`.
   void* driver_state;
+
+  // One for each binding. It exists once @rt/hal has called the driver's `handle_of`.
+  const rt_location* locations;
 } rt_run;
 
 typedef struct rt_driver {
@@ -163,6 +182,16 @@ typedef struct rt_driver {
   // Frees a plan's `driver_state`, where that is not null. Any thread may call it, once no run uses the plan. May be
   // null.
   void (*forget_plan)(struct rt_device*, rt_plan*);
+
+  // All the hooks from here on may be null.
+
+  // Called once, when the device is opened.
+  void (*get_limits)(struct rt_device*, rt_limits* limits);
+  // Names the memory that `allocate` just gave, whose `address` then only has to be unique.
+  void* (*handle_of)(struct rt_device*, rt_memory memory);
+  // With `handle_of`, these take the place of `upload` and `download`.
+  rt_status* (*upload_to)(struct rt_device*, rt_location target, const void* source, uint64_t length);
+  rt_status* (*download_from)(struct rt_device*, void* target, rt_location source, uint64_t length);
 } rt_driver;
 
 // A driver makes these in its own addon, and extends the struct.

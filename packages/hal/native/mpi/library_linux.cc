@@ -19,7 +19,9 @@ Status Library::Open(const std::vector<std::string>& names) {
   std::string attempts;
   for (const std::string& name : names) {
     // Open MPI's plugins look for its symbols in the global scope.
-    if (void* library = dlopen(name.c_str(), RTLD_NOW | RTLD_GLOBAL)) return Bind(library, name);
+    // UCX, which many of them link, installs handlers of faults as it loads.
+    void* library = KeepingFaultHandlers([&] { return dlopen(name.c_str(), RTLD_NOW | RTLD_GLOBAL); });
+    if (library) return Bind(library, name);
     attempts += std::string("\n  ") + dlerror();
   }
   return Fail(RT_UNAVAILABLE,
@@ -75,7 +77,8 @@ Status Library::Initialize(int* rank, int* count) {
   initialized_(&is_initialized);
   if (is_initialized) return Fail(RT_FAILED_PRECONDITION, "other code in this process has started MPI already");
   int threading = 0;
-  RT_TRY(Check("MPI_Init_thread", init_thread_(nullptr, nullptr, kThreadSerialized, &threading)));
+  const auto start = [&] { return init_thread_(nullptr, nullptr, kThreadSerialized, &threading); };
+  RT_TRY(Check("MPI_Init_thread", KeepingFaultHandlers(start)));
   if (threading < kThreadSerialized) return Fail(RT_INCOMPATIBLE, "this MPI library lacks MPI_THREAD_SERIALIZED");
   RT_TRY(Check("MPI_Comm_set_errhandler", comm_set_errhandler_(world_, errors_return_)));
   RT_TRY(Check("MPI_Comm_rank", comm_rank_(world_, rank)));

@@ -1,13 +1,14 @@
 import { borrow, invalidArgument } from "@rt/base/internal";
 import { Ref } from "@rt/vm/internal";
 import type { HalBuffer } from "../core/buffer.ts";
-import { HalBufferView } from "../core/buffer-view.ts";
+import { checkRank, HalBufferView } from "../core/buffer-view.ts";
 import { type DType, elementTypeNamed } from "@rt/formats/elements";
 import { DeviceBuffer } from "./buffer.ts";
 
 /** A copy of a caller's shape, which nobody else can change. */
 export function copyShape(shape: readonly number[]): number[] {
   if (!Array.isArray(shape)) throw invalidArgument("shape", "an array of dimensions", shape);
+  checkRank(shape.length);
   return Array.from(shape);
 }
 

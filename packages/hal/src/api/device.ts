@@ -1,4 +1,4 @@
-import { borrow, inspectAs, invalidArgument } from "@rt/base/internal";
+import { borrow, checkList, inspectAs, invalidArgument } from "@rt/base/internal";
 import { Ref, VmBuffer } from "@rt/vm/internal";
 import { HalBuffer, MemoryKind } from "../core/buffer.ts";
 import { HalCommandBuffer } from "../core/command-buffer.ts";
@@ -28,6 +28,9 @@ export interface AllocateOptions {
   /** Memory that the host can map on a GPU too, and that the GPU reaches more slowly. */
   readonly hostVisible?: boolean;
 }
+
+/** Of a binding table, and of an executable's constants. */
+const MAX_LIST_LENGTH = 1 << 20;
 
 function kindOf(options: AllocateOptions | undefined): MemoryKind {
   return options?.hostVisible ? MemoryKind.staging : MemoryKind.device;
@@ -63,7 +66,7 @@ export class Device extends Ref<HalDevice> {
   /** `format` is the compiler's name for it, such as `embedded-elf-x86_64`. Kernels are native code, and are trusted. */
   loadExecutable(format: string, data: ArrayBufferView, constants: readonly number[] = []): Executable {
     if (typeof format !== "string") throw invalidArgument("format", "a string", format);
-    if (!Array.isArray(constants)) throw invalidArgument("constants", "an array", constants);
+    checkList("constants", constants, MAX_LIST_LENGTH);
     const source = {
       format,
       data: new VmBuffer(bytesOf(data, "data").slice(), false),
@@ -79,7 +82,7 @@ export class Device extends Ref<HalDevice> {
   /** Queues finalized commands. Until they end, the queue holds all that they touch. */
   execute(commands: CommandBuffer, options?: ExecuteOptions): void {
     const bindings = options?.bindings ?? [];
-    if (!Array.isArray(bindings)) throw invalidArgument("bindings", "an array", bindings);
+    checkList("bindings", bindings, MAX_LIST_LENGTH);
     const table = Array.from(bindings).flatMap((binding) => {
       if (binding === null) return [null, 0, 0];
       const [buffer, , offset, length] = rangeOf(binding, "a binding");

@@ -1,7 +1,7 @@
-import { borrow, invalidArgument, toRtError } from "@rt/base/internal";
+import { borrow, invalidArgument, limitsOf, toRtError, type WaitOptions } from "@rt/base/internal";
 import { Ref } from "@rt/vm/internal";
 import { HalFence } from "../core/fence.ts";
-import { limitsOf, waitAsync, type WaitOptions, waitSync } from "../core/waits.ts";
+import { waitAsync, waitSync } from "../core/waits.ts";
 
 /** A value on each of some semaphores: what queued work waits for and signals. */
 export class Fence extends Ref<HalFence> {
@@ -13,7 +13,7 @@ export class Fence extends Ref<HalFence> {
   /** The fence that is reached when all of `fences` are. */
   static join(fences: readonly Fence[]): Fence {
     if (!Array.isArray(fences)) throw invalidArgument("fences", "an array", fences);
-    const joined = HalFence.join(Array.from(fences).map((fence) => borrow<HalFence>(fence, Fence, "a fence")));
+    const joined = HalFence.join(Array.from(fences, (fence) => borrow<HalFence>(fence, Fence, "a fence")));
     return new Fence(joined ?? new HalFence([], []));
   }
 

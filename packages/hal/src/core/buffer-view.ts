@@ -8,13 +8,13 @@ import type { HalBuffer } from "./buffer.ts";
 export const DENSE_ROW_MAJOR = 1;
 export const MOST_DIMENSIONS = 128;
 
+export function checkRank(rank: number): void {
+  if (rank <= MOST_DIMENSIONS) return;
+  throw new RtError("OUT_OF_RANGE", `a shape has at most ${MOST_DIMENSIONS} dimensions, but this has ${rank}`);
+}
+
 export function checkShape(shape: readonly unknown[]): asserts shape is readonly number[] {
-  if (shape.length > MOST_DIMENSIONS) {
-    throw new RtError(
-      "OUT_OF_RANGE",
-      `a shape has at most ${MOST_DIMENSIONS} dimensions, but this has ${shape.length}`,
-    );
-  }
+  checkRank(shape.length);
   for (let axis = 0; axis < shape.length; axis++) checkSize("a dimension", shape[axis]);
 }
 

@@ -25,6 +25,8 @@ export class HalBuffer extends NativeObject {
   /** The rest is kept on the root. With no device, the memory is the host's own. */
   private owner: HalDevice | undefined = undefined;
   private immutable = false;
+  /** Of a constant from `overPages`. */
+  private pages: NativeBytes | undefined = undefined;
   /** Whether a queued deallocation frees it. That ends when a caller gets hold of it. */
   transient: boolean = false;
   /** How many owners the program has declared, with `preserve` and `discard`. */
@@ -75,6 +77,14 @@ export class HalBuffer extends NativeObject {
     return buffer;
   }
 
+  /** A constant, which can be written until `seal`. */
+  static overPages(device: HalDevice, pages: NativeBytes, offset: number, byteLength: number): HalBuffer {
+    const buffer = HalBuffer.wrap(pages, offset, byteLength);
+    buffer.owner = device.retain();
+    buffer.pages = pages.retain();
+    return buffer;
+  }
+
   static copyOf(device: HalDevice | undefined, bytes: ArrayBufferView): HalBuffer {
     const buffer = HalBuffer.allocate(device, bytes.byteLength);
     try {
@@ -108,6 +118,15 @@ export class HalBuffer extends NativeObject {
     const resolved = length === WHOLE_BUFFER ? Math.max(this.byteLength - offset, 0) : length;
     checkRange("the buffer", offset, resolved, this.byteLength);
     return resolved;
+  }
+
+  /** Refuses all later writes to a root. Unlike with an immutable `wrap`, copies still read its memory and not its file. */
+  seal(): this {
+    block[0] = this.id;
+    addon.makeImmutable();
+    this.immutable = true;
+    this.pages?.seal();
+    return this;
   }
 
   checkWritable(): void {
@@ -183,6 +202,7 @@ export class HalBuffer extends NativeObject {
 
   protected override destroy(): void {
     super.destroy();
+    this.pages?.release();
     if (this.root === this) this.owner?.release();
     else this.root.release();
   }

@@ -19,20 +19,21 @@ export interface DeviceStatistics {
   readonly pooledBytes: number;
 }
 
-const DEFAULT_POOL_LIMIT = 512 * 2 ** 20;
-const HOST_POOL_LIMIT = 64 * 2 ** 20;
+/** In a container, an eighth of its memory at most. Node gives 0 or undefined where there is no limit. */
+const DEFAULT_POOL_LIMIT = Math.min(512 * 2 ** 20, Math.floor((process.constrainedMemory() || Infinity) / 8));
 
-function createNativeDevice(driverDevice: number, poolLimit: number): Slot {
+function createNativeDevice(driverDevice: number, poolLimit: number, poolOwner: number): Slot {
   const slot = Slot.take();
   block[0] = slot.id;
   block[1] = driverDevice;
   block[2] = poolLimit;
+  block[3] = poolOwner;
   addon.createDevice();
   return slot;
 }
 
-/** Owns the buffers that belong to no device. */
-export const hostMemory: Slot = createNativeDevice(NO_SLOT, HOST_POOL_LIMIT);
+/** Owns the buffers that belong to no device, and the pool that CPU devices may share. */
+export const hostMemory: Slot = createNativeDevice(NO_SLOT, DEFAULT_POOL_LIMIT, NO_SLOT);
 
 export function statisticsOf(deviceId: number): DeviceStatistics {
   block[0] = deviceId;
@@ -49,8 +50,10 @@ export function statisticsOf(deviceId: number): DeviceStatistics {
   };
 }
 
-export function trimPool(deviceId: number): void {
+/** Gives back at least `bytes` of the memory that the device's pool keeps. -1 is all of it. */
+export function trimPool(deviceId: number, bytes: number = -1): void {
   block[0] = deviceId;
+  block[1] = bytes;
   addon.trimDevice();
 }
 
@@ -59,29 +62,31 @@ export class HalDevice extends NativeObject {
   /** Its kernels can use any host memory, as a CPU's can. */
   readonly sharesHostMemory: boolean;
   /** It goes on working after it was given a plan, as a GPU does. */
-  readonly worksAlone: boolean;
+  readonly isAsynchronous: boolean;
   /** Tells devices with one URI apart in a profile. */
   readonly serial: number;
 
-  static open(driver: Driver, path: string, options: DeviceOptions): HalDevice {
+  /** `sharesHostPool` is for a driver whose memory comes from @rt/base. The option `device_pool_limit` overrides it. */
+  static open(driver: Driver, path: string, options: DeviceOptions, sharesHostPool: boolean = false): HalDevice {
     if (typeof driver?.open !== "function") throw invalidArgument("driver", "a Driver", driver);
     const poolLimit = checkSize("device_pool_limit", Number(options.device_pool_limit ?? DEFAULT_POOL_LIMIT));
     const opened = driver.open(path, options);
     try {
       // Another copy's number would name some other object here.
       if (!(opened.slot instanceof Slot)) throw invalidArgument(`the device of ${driver.name}`, "a Slot", opened.slot);
-      return new HalDevice(opened, poolLimit);
+      const poolOwner = sharesHostPool && options.device_pool_limit === undefined ? hostMemory.id : NO_SLOT;
+      return new HalDevice(opened, poolLimit, poolOwner);
     } catch (error) {
       opened.slot.free();
       throw error;
     }
   }
 
-  private constructor(driver: DriverDevice, poolLimit: number) {
-    super(createNativeDevice(driver.slot.id, poolLimit));
+  private constructor(driver: DriverDevice, poolLimit: number, poolOwner: number) {
+    super(createNativeDevice(driver.slot.id, poolLimit, poolOwner));
     this.driver = driver;
     this.sharesHostMemory = block[0] !== 0;
-    this.worksAlone = block[1] !== 0;
+    this.isAsynchronous = block[1] !== 0;
     this.serial = block[2];
   }
 

@@ -57,11 +57,11 @@ export class HalFence extends VmObject {
   }
 
   /** Whether it has been reached, or the failure that prevents that. */
-  reached(watch: boolean = false): boolean | RtError {
-    if (this.isSignalled || (!this.made && !watch)) return this.isSignalled;
+  reached(): boolean | RtError {
+    if (this.isSignalled || !this.made) return this.isSignalled;
     let all = true;
     for (let index = 0; index < this.semaphores.length; index++) {
-      const state = this.semaphores[index].reached(this.values[index], watch);
+      const state = this.semaphores[index].reached(this.values[index]);
       if (state === false) all = false;
       else if (state !== true) return state;
     }

@@ -1,9 +1,9 @@
 import { RtError } from "@rt/base";
-import { checkArray } from "@rt/base/internal";
+import { checkArray, NO_LIMITS } from "@rt/base/internal";
 import { HalBuffer } from "./buffer.ts";
 import { HalFence } from "./fence.ts";
 import { NO_CALL, queueCopy } from "./queue.ts";
-import { NO_LIMITS, waitAsync } from "./waits.ts";
+import { waitAsync } from "./waits.ts";
 
 /** Up to here, a copy from a GPU takes less time than a turn of the event loop may. */
 const MOST_DIRECT_BYTES = 1 << 18;

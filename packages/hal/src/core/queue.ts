@@ -1,16 +1,15 @@
 // Queue operations. Each starts once `wait` is reached and signals `signal` when it ends, or fails it with the first
 // cause. Wrong arguments throw at once. Work that can start at once and is short enough runs here, and never queues.
 import type { RtError } from "@rt/base";
-import { NO_SLOT, sliceIsOver } from "@rt/base/internal";
+import { millisecondsLeft, NO_SLOT, sliceIsOver } from "@rt/base/internal";
 import type { CallFrame, I64 } from "@rt/vm/internal";
 import { addon, block, withBlock } from "../native.ts";
 import { HalBuffer, type MemoryKind } from "./buffer.ts";
-import { cancellationOf } from "./cancellation.ts";
+import { scopeOf } from "./call-scope.ts";
 import { HalCommandBuffer } from "./command-buffer.ts";
 import type { HalDevice } from "./device.ts";
-import { type HalFence, writeFence } from "./fence.ts";
+import { HalFence, writeFence } from "./fence.ts";
 import { queuesChanged } from "./progress.ts";
-import { millisecondsLeft } from "./waits.ts";
 
 /** Where and when an operation runs, and for whom. */
 export interface Order {
@@ -26,9 +25,25 @@ export type BindingTable = readonly (HalBuffer | null | number)[];
 /** The frame of work that belongs to no call. */
 export const NO_CALL: CallFrame = { blocking: false, deadline: Infinity, signal: undefined, scope: undefined };
 
-const Operation = { barrier: 0, alloca: 1, dealloca: 2, execute: 3 } as const;
+const Operation = { barrier: 0, alloca: 1, dealloca: 2, turn: 3, execute: 4 } as const;
 const NO_TABLE: BindingTable = [];
-const HEADER_WORDS = 10;
+const HEADER_WORDS = 12;
+const FOREVER = -1;
+/** Work that takes longer than this leaves the event loop's thread. */
+const QUICK_NANOSECONDS = 500_000;
+const MAX_BACKLOG = 2048;
+/** A model with fewer operations queued is not held back for the backlog of others. */
+const MAX_SMALL_BACKLOG = 64;
+
+/** For how many nanoseconds an operation may hold up this thread. One that might take longer runs on the queue's. */
+function spareTime({ device, frame }: Order): number {
+  const canStop = frame.deadline !== Infinity || (frame.signal !== undefined && !frame.blocking);
+  if (frame.blocking && !canStop) return FOREVER;
+  // A GPU is only handed the work.
+  if (device.isAsynchronous) return QUICK_NANOSECONDS;
+  // A kernel's time can depend on its data, and this thread could not leave one that runs long.
+  return canStop || sliceIsOver() ? 0 : QUICK_NANOSECONDS;
+}
 
 function isReady({ wait }: Order): boolean {
   return wait === null || wait.reached() === true;
@@ -39,9 +54,16 @@ function wordsFor(needed: number): Float64Array {
 }
 
 /** Writes what `run` and `submit` both take, and returns where it ends. */
-function writeWork(words: Float64Array, order: Order, cancellation: number, plan: number, table: BindingTable): number {
+function writeWork(
+  words: Float64Array,
+  order: Order,
+  spare: number,
+  cancellation: number,
+  plan: number,
+  table: BindingTable,
+): number {
   words[0] = order.device.id;
-  words[1] = order.frame.blocking ? 1 : 0;
+  words[1] = spare;
   words[2] = cancellation;
   words[3] = millisecondsLeft(order.frame.deadline);
   words[4] = plan;
@@ -57,29 +79,35 @@ function writeWork(words: Float64Array, order: Order, cancellation: number, plan
   return at;
 }
 
-/** Returns how many operations are queued. */
-function submit(order: Order, operation: number, buffer: number, plan: number, table: BindingTable): number {
+/** Returns whether so much is queued that the caller should wait for room. */
+function submit(order: Order, operation: number, buffer: number, plan: number, table: BindingTable): boolean {
   const wait = isReady(order) ? null : order.wait;
   const { signal } = order;
   wait?.share();
   signal?.share();
-  const cancellation = cancellationOf(order.frame.scope);
+  const scope = scopeOf(order.frame);
+  const cancellation = scope.share();
   const timepoints = (wait?.semaphores.length ?? 0) + (signal?.semaphores.length ?? 0);
   const words = wordsFor(HEADER_WORDS + table.length + 2 * timepoints);
-  let at = writeWork(words, order, cancellation, plan, table);
+  let at = writeWork(words, order, spareTime(order), cancellation, plan, table);
   words[at++] = operation;
   words[at++] = buffer;
+  words[at++] = scope.lane;
+  words[at++] = order.frame.blocking ? 1 : 0;
   writeFence(words, writeFence(words, at, wait), signal);
   if (words === block) addon.submit();
   else withBlock(words, addon.submit);
-  const backlog = block[0];
+  const [backlog, ownBacklog] = [block[0], block[1]];
+  scope.noteQueued(signal);
   queuesChanged();
-  return backlog;
+  return backlog > MAX_BACKLOG && ownBacklog > MAX_SMALL_BACKLOG;
 }
 
 function tryRun(order: Order, plan: number, table: BindingTable): boolean {
+  const spare = spareTime(order);
+  if (spare === 0 || order.device.isAsynchronous || !isReady(order)) return false;
   const words = wordsFor(HEADER_WORDS + table.length);
-  writeWork(words, order, NO_SLOT, plan, table);
+  writeWork(words, order, spare, NO_SLOT, plan, table);
   const failure: RtError | undefined = words === block ? addon.run() : withBlock(words, addon.run);
   if (block[0] === 0) return false;
   if (failure) order.signal?.fail(failure);
@@ -114,16 +142,33 @@ export function queueDealloca(order: Order, buffer: HalBuffer): void {
   }
 }
 
-/** Returns how many operations are queued, or 0 where this one has already run. */
-export function queueExecute(order: Order, commands: HalCommandBuffer, table: BindingTable = NO_TABLE): number {
+/**
+ * Where the device is busy, gives a fence that is reached when the call's model is next. The device is then kept for
+ * that model, until it has started some work or `endTurn` is called.
+ */
+export function queueTurn(device: HalDevice, frame: CallFrame): HalFence | undefined {
+  block[0] = device.id;
+  addon.isBusy();
+  if (block[0] === 0) return undefined;
+  const signal = HalFence.create();
+  submit({ device, wait: null, signal, frame }, Operation.turn, NO_SLOT, NO_SLOT, NO_TABLE);
+  return signal;
+}
+
+export function endTurn(device: HalDevice, frame: CallFrame): void {
+  block[0] = device.id;
+  block[1] = scopeOf(frame).lane;
+  addon.endTurn();
+}
+
+/** This and the functions below return whether so much is queued that the caller should wait for room. */
+export function queueExecute(order: Order, commands: HalCommandBuffer, table: BindingTable = NO_TABLE): boolean {
   const plan = commands.id;
-  const mayRunHere = !order.device.worksAlone && isReady(order) && (order.frame.blocking || !sliceIsOver());
-  if (mayRunHere && tryRun(order, plan, table)) return 0;
-  return submit(order, Operation.execute, NO_SLOT, plan, table);
+  return !tryRun(order, plan, table) && submit(order, Operation.execute, NO_SLOT, plan, table);
 }
 
 /** Runs what `record` records, once. */
-export function queueCommands(order: Order, record: (commands: HalCommandBuffer) => void): number {
+export function queueCommands(order: Order, record: (commands: HalCommandBuffer) => void): boolean {
   const commands = new HalCommandBuffer(order.device, false);
   try {
     record(commands);
@@ -141,7 +186,7 @@ export function queueFill(
   length: number,
   pattern: I64,
   patternLength: number,
-): number {
+): boolean {
   target.checkWritable();
   return queueCommands(order, (commands) => {
     commands.fill(pattern, patternLength);
@@ -150,7 +195,7 @@ export function queueFill(
 }
 
 /** Copies `data` before it returns. */
-export function queueUpdate(order: Order, data: Uint8Array, target: HalBuffer, offset: number): number {
+export function queueUpdate(order: Order, data: Uint8Array, target: HalBuffer, offset: number): boolean {
   target.checkWritable();
   return queueCommands(order, (commands) => {
     commands.update(data);
@@ -166,7 +211,7 @@ export function queueCopy(
   target: HalBuffer,
   targetOffset: number,
   length: number,
-): number {
+): boolean {
   target.checkWritable();
   return queueCommands(order, (commands) => {
     const resolved = source.lengthOf(sourceOffset, length);

@@ -33,12 +33,10 @@ export class HalSemaphore extends NativeObject {
     if (this.failure) this.failNatively(this.failure);
   }
 
-  /** Its value, or its failure. With `watch`, its next change reaches the event loop. */
-  query(watch: boolean = false): number | RtError {
-    if (watch) this.share();
+  /** Its value, or its failure. */
+  query(): number | RtError {
     if (this.slot && !this.failure) {
       block[0] = this.slot.id;
-      block[1] = watch ? 1 : 0;
       this.failure = addon.query();
       this.value = block[0];
     }
@@ -46,8 +44,8 @@ export class HalSemaphore extends NativeObject {
   }
 
   /** A value that was reached before a failure stays reached. */
-  reached(value: number, watch: boolean = false): boolean | RtError {
-    if (this.value < value) this.query(watch);
+  reached(value: number): boolean | RtError {
+    if (this.value < value) this.query();
     return this.value >= value || (this.failure ?? false);
   }
 
@@ -76,7 +74,6 @@ export class HalSemaphore extends NativeObject {
     addon.fail(error.message);
     // Queued work may have moved it on since the last query.
     block[0] = this.id;
-    block[1] = 0;
     addon.query();
     this.value = block[0];
     queuesChanged();

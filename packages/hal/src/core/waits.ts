@@ -1,94 +1,41 @@
 import { RtError } from "@rt/base";
-import { abortError, invalidArgument, toRtError } from "@rt/base/internal";
+import { abortError, type Limits, millisecondsLeft, schedule, timeoutError, waitWithin } from "@rt/base/internal";
 import { type CallFrame, Suspension } from "@rt/vm/internal";
 import { addon, block, withBlock } from "../native.ts";
-import { onAbort } from "./abort.ts";
 import { type HalFence, writeFence } from "./fence.ts";
-import { watch } from "./progress.ts";
-
-export interface WaitOptions {
-  readonly signal?: AbortSignal;
-  /** In milliseconds. */
-  readonly timeout?: number;
-}
-
-/** What stops a wait early. */
-export type Limits = Pick<CallFrame, "deadline" | "signal">;
-
-export const NO_LIMITS: Limits = { deadline: Infinity, signal: undefined };
+import { hasRoom, watchRoom, watchSemaphore } from "./progress.ts";
 
 const WaitOutcome = { settled: 0, timedOut: 1, stuck: 2 } as const;
-const LONGEST_TIMER = 2 ** 31 - 1;
 /** A worker can be terminated only while it runs JavaScript, so a wait for a time limit comes back this often. */
 const LONGEST_BLOCK_MS = 100;
 
-export function limitsOf(options: WaitOptions | undefined): Limits {
-  if (options === undefined) return NO_LIMITS;
-  if (typeof options !== "object" || options === null) throw invalidArgument("options", "an object", options);
-  if ("aborted" in options) throw invalidArgument("options", "{ signal }", options);
-  const { signal, timeout = Infinity } = options;
-  if (typeof timeout !== "number" || !(timeout >= 0)) throw invalidArgument("timeout", "milliseconds from 0", timeout);
-  if (signal !== undefined && typeof signal?.addEventListener !== "function") {
-    throw invalidArgument("signal", "an AbortSignal", signal);
-  }
-  return { deadline: timeout === Infinity ? Infinity : performance.now() + timeout, signal };
-}
-
-/** As native functions take it: -1 where there is no limit. */
-export function millisecondsLeft(deadline: number): number {
-  return deadline === Infinity ? -1 : Math.max(deadline - performance.now(), 0);
-}
-
-function timeoutError(): RtError {
-  return new RtError("DEADLINE_EXCEEDED", "the time limit passed while waiting for queued work");
-}
-
-export function checkLimits({ signal, deadline }: Limits): void {
-  if (signal?.aborted) throw abortError(signal);
-  if (deadline !== Infinity && performance.now() >= deadline) throw timeoutError();
-}
-
-/** Calls `stop` when the limits are reached, which they must not be yet. Returns the function that prevents that. */
-export function onLimits({ signal, deadline }: Limits, stop: (error: RtError) => void): () => void {
-  const forgetSignal = signal && onAbort(signal, () => stop(abortError(signal)));
-  const left = Math.ceil(millisecondsLeft(deadline));
-  const timer = left >= 0 && left <= LONGEST_TIMER ? setTimeout(() => stop(timeoutError()), left) : undefined;
-  return () => {
-    forgetSignal?.();
-    clearTimeout(timer);
-  };
-}
-
-/** Resolves when `state` gives true, and rejects when it gives an error. It is asked after each step of the queues. */
-function until(state: () => boolean | RtError, limits: Limits): Promise<void> {
-  return new Promise((resolve, reject) => {
-    if (limits.signal?.aborted) return reject(abortError(limits.signal));
-    const forgetLimits = onLimits(limits, (error) => {
-      stopWatching();
-      forgetLimits();
-      reject(error);
-    });
-    const stopWatching = watch(() => {
-      let now: boolean | RtError;
-      try {
-        now = state();
-      } catch (error) {
-        now = toRtError(error);
-      }
-      if (now === false) return false;
-      forgetLimits();
-      if (now === true) resolve();
-      else reject(now);
-      return true;
-    });
-  });
+/** Calls `onSettled` once every semaphore is reached, or one has failed. Returns the function that prevents that. */
+function watchFence(fence: HalFence, onSettled: () => void): () => void {
+  fence.share();
+  let unreached = fence.semaphores.length;
+  const stops = fence.semaphores.map((semaphore, index) =>
+    watchSemaphore(semaphore.id, fence.values[index], () => {
+      if (--unreached > 0 && semaphore.reached(fence.values[index]) === true) return;
+      stop();
+      onSettled();
+    }),
+  );
+  const stop = (): void => stops.forEach((each) => each());
+  return stop;
 }
 
 /** Keeps the fence alive while it waits. */
 export async function waitAsync(fence: HalFence, limits: Limits): Promise<void> {
   fence.retain();
   try {
-    await until(() => fence.reached(true), limits);
+    await waitWithin(limits, (end) => {
+      const settle = (): void => {
+        const state = fence.reached();
+        // Thousands of waits may end in one step of the queues.
+        schedule(() => end(state === true ? undefined : state));
+      };
+      return fence.reached() === false ? watchFence(fence, settle) : settle();
+    });
   } finally {
     fence.release();
   }
@@ -136,15 +83,9 @@ export function waitInCall<Result>(
   return result;
 }
 
-/** Holds a program back until at most `backlog` operations are queued, unless those are waiting for it. */
-export function waitForRoom(backlog: number, frame: CallFrame): Suspension<void> | undefined {
-  const hasRoom = (milliseconds: number): boolean => {
-    block[0] = milliseconds;
-    block[1] = backlog;
-    addon.waitForRoom();
-    return block[0] !== 0;
-  };
-  if (!frame.blocking) return new Suspension(until(() => hasRoom(0), frame));
+/** Holds a program back until the backlog of operations is short, unless those are waiting for it. */
+export function waitForRoom(frame: CallFrame): Suspension<void> | undefined {
+  if (!frame.blocking) return new Suspension(waitWithin(frame, (end) => watchRoom(() => schedule(end))));
   if (!hasRoom(millisecondsLeft(frame.deadline))) throw timeoutError();
   return undefined;
 }

@@ -1,5 +1,6 @@
 // Checks of what a program passes to an import: any reference may be of any type, and any i64 of any size.
 import { RtError } from "@rt/base";
+import { formatTensorType } from "@rt/formats/elements";
 import { type CallFrame, type I64, VmBuffer, type VmObject } from "@rt/vm/internal";
 import { HalBuffer, MemoryKind, WHOLE_BUFFER } from "../core/buffer.ts";
 import { HalBufferView } from "../core/buffer-view.ts";
@@ -11,9 +12,33 @@ import type { Order } from "../core/queue.ts";
 
 export type RefArgument = VmObject | null;
 
-export function wrongType(expected: string, actual: RefArgument, what: string = "an argument"): RtError {
-  const came = actual ? `a !${actual.typeName}` : "null";
-  return new RtError("INVALID_ARGUMENT", `${what}: expected a !${expected}, but got ${came}`);
+function nameOf(ref: RefArgument): string {
+  return ref ? `a !${ref.typeName}` : "null";
+}
+
+export function wrongType(expected: string, actual: RefArgument): RtError {
+  return new RtError("INVALID_ARGUMENT", `an argument: expected a !${expected}, but got ${nameOf(actual)}`);
+}
+
+/** The details of an error from the checks that a function makes of its arguments, before it does anything else. */
+export type ArgumentDetails = {
+  readonly kind: "argument";
+  /** What the program calls the argument, if anything. */
+  readonly label: string | undefined;
+  /** What `describeArgument` says of it. */
+  readonly actual: string;
+};
+
+export function describeArgument(ref: RefArgument): string {
+  return ref instanceof HalBufferView ? formatTensorType(ref.shape, ref.type) : nameOf(ref);
+}
+
+/** `labelText` is the program's name for the argument, which `problem` follows in the message. */
+export function wrongArgument(ref: RefArgument, labelText: RefArgument, problem: string, came?: string): RtError {
+  const label = labelText ? asBytes(labelText).text : undefined;
+  const details: ArgumentDetails = { kind: "argument", label, actual: describeArgument(ref) };
+  const message = `${label ?? "an argument"}${problem}, but got ${came ?? details.actual}`;
+  return new RtError("INVALID_ARGUMENT", message, { details });
 }
 
 // One function for each type keeps each `instanceof` monomorphic.

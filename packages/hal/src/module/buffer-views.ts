@@ -1,9 +1,16 @@
-import { RtError } from "@rt/base";
 import type { I64 } from "@rt/vm/internal";
 import { BufferView } from "../api/buffer-view.ts";
 import { HalBufferView } from "../core/buffer-view.ts";
-import { elementTypeFits, elementTypeOfCode, formatTensorType } from "@rt/formats/elements";
-import { asBuffer, asBufferView, asBytes, asLength, asSize, type RefArgument as R, wrongType } from "./arguments.ts";
+import { elementTypeFits, elementTypeOfCode } from "@rt/formats/elements";
+import {
+  asBuffer,
+  asBufferView,
+  asBytes,
+  asLength,
+  asSize,
+  type RefArgument as R,
+  wrongArgument,
+} from "./arguments.ts";
 import { define, type HalFunction } from "./state.ts";
 
 const OPAQUE_ENCODING = 0;
@@ -23,6 +30,16 @@ function mismatchOf(view: HalBufferView, code: number, encoding: number, shape: 
   return undefined;
 }
 
+/** A program takes a dynamic size from the argument itself, so with another rank the sizes that it asks for mislead. */
+function expectedShape(actual: readonly number[], expected: readonly I64[]): (I64 | "?")[] {
+  return expected.map((size, axis) => (actual.length !== expected.length && size === (actual[axis] ?? 0) ? "?" : size));
+}
+
+function asArgumentView(ref: R, label: R = null): HalBufferView {
+  if (ref instanceof HalBufferView) return ref;
+  throw wrongArgument(ref, label, ": expected a !hal.buffer_view");
+}
+
 export const bufferViewFunctions: readonly HalFunction[] = [
   define(
     "buffer_view.create",
@@ -39,22 +56,20 @@ export const bufferViewFunctions: readonly HalFunction[] = [
   define(
     "buffer_view.assert",
     "rriiCID_v",
-    (_s, _f, view: R, message: R, code: number, encoding: number, shape: I64[]) => {
-      if (!(view instanceof HalBufferView)) throw wrongType("hal.buffer_view", view, asBytes(message).text);
+    (_s, _f, ref: R, message: R, code: number, encoding: number, shape: I64[]) => {
+      const view = asArgumentView(ref, message);
       const mismatch = mismatchOf(view, code, encoding, shape);
       if (!mismatch) return;
-      const expected = formatTensorType(shape, elementTypeOfCode(code));
-      const actual = formatTensorType(view.shape, view.type);
-      const what = asBytes(message).text;
-      throw new RtError("INVALID_ARGUMENT", `${what} ${mismatch} mismatch: expected ${expected}, but got ${actual}`);
+      const expected = [...expectedShape(view.shape, shape), elementTypeOfCode(code).name].join("x");
+      throw wrongArgument(view, message, ` ${mismatch} mismatch: expected ${expected}`);
     },
   ),
-  define("buffer_view.buffer", "r_r", (_s, _f, view: R) => asBufferView(view).buffer.retain()),
+  define("buffer_view.buffer", "r_r", (_s, _f, view: R) => asArgumentView(view).buffer.retain()),
   define("buffer_view.element_type", "r_i", (_s, _f, view: R) => asBufferView(view).type.code),
   define("buffer_view.encoding_type", "r_i", (_s, _f, view: R) => asBufferView(view).encoding),
   define("buffer_view.rank", "r_i", (_s, _f, view: R) => asBufferView(view).shape.length),
   // Programs read a dimension before they assert the rank, and that assertion has the better message.
-  define("buffer_view.dim", "ri_I", (_s, _f, view: R, axis: number) => asBufferView(view).shape[axis] ?? 0),
+  define("buffer_view.dim", "ri_I", (_s, _f, view: R, axis: number) => asArgumentView(view).shape[axis] ?? 0),
   define("buffer_view.trace", "rCrD_v", ({ trace }, _f, key: R, refs: R[]) => {
     if (!trace) return;
     const views = refs.map(asBufferView).map((view) => new BufferView(view.retain()));

@@ -2,8 +2,18 @@ import { RtError } from "@rt/base";
 import { checkRange } from "@rt/base/internal";
 import type { I64, VmBuffer } from "@rt/vm/internal";
 import { HalBuffer, WHOLE_BUFFER } from "../core/buffer.ts";
+import { allocateConstant } from "../core/constants.ts";
 import type { HalDevice } from "../core/device.ts";
-import { asAllocator, asBuffer, asBytes, asDevice, asLength, asSize, memoryKindFor, wrongType } from "./arguments.ts";
+import {
+  asAllocator,
+  asBuffer,
+  asBytes,
+  asDevice,
+  asLength,
+  asSize,
+  memoryKindFor,
+  wrongArgument,
+} from "./arguments.ts";
 import type { RefArgument as R } from "./arguments.ts";
 import { define, type HalFunction } from "./state.ts";
 
@@ -38,10 +48,9 @@ function checkScalarLength(length: number): number {
 }
 
 export function assertBuffer(ref: R, message: R, minimumLength: I64): HalBuffer {
-  if (!(ref instanceof HalBuffer)) throw wrongType("hal.buffer", ref, asBytes(message).text);
+  if (!(ref instanceof HalBuffer)) throw wrongArgument(ref, message, ": expected a !hal.buffer");
   if (ref.byteLength >= asSize(minimumLength)) return ref;
-  const what = asBytes(message).text;
-  throw new RtError("INVALID_ARGUMENT", `${what}: expected at least ${minimumLength} bytes, but got ${ref.byteLength}`);
+  throw wrongArgument(ref, message, `: expected at least ${minimumLength} bytes`, String(ref.byteLength));
 }
 
 export const bufferFunctions: readonly HalFunction[] = [
@@ -59,9 +68,12 @@ export const bufferFunctions: readonly HalFunction[] = [
   define(
     "allocator.allocate",
     "rIiiI_r",
-    (state, _f, allocator: R, _queues: I64, types: number, _usage: number, size: I64) => {
+    (state, frame, allocator: R, _queues: I64, types: number, usage: number, size: I64) => {
       const { device } = asAllocator(allocator);
-      return HalBuffer.allocate(device, asSize(size), memoryKindFor(device, types, asSize(size), state.devices));
+      return (
+        allocateConstant(frame, device, asSize(size), usage) ??
+        HalBuffer.allocate(device, asSize(size), memoryKindFor(device, types, asSize(size), state.devices))
+      );
     },
   ),
   define(

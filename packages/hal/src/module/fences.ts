@@ -1,8 +1,8 @@
 import { RtError } from "@rt/base";
-import { statusCodeOf, statusNumberOf } from "@rt/base/internal";
+import { checkLimits, statusCodeOf, statusNumberOf } from "@rt/base/internal";
 import { type CallFrame, type I64, Suspension } from "@rt/vm/internal";
 import { HalFence } from "../core/fence.ts";
-import { checkLimits, waitInCall } from "../core/waits.ts";
+import { waitInCall } from "../core/waits.ts";
 import { asDevice, asFenceOrNull, type RefArgument as R } from "./arguments.ts";
 import { define, defineWaiting, type HalFunction } from "./state.ts";
 

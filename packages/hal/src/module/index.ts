@@ -1,4 +1,4 @@
-import { borrow, invalidArgument } from "@rt/base/internal";
+import { borrow, checkList } from "@rt/base/internal";
 import type { HostModule } from "@rt/vm/internal";
 import { Device } from "../api/device.ts";
 import type { HalDevice } from "../core/device.ts";
@@ -13,6 +13,7 @@ import { queueFunctions } from "./queues.ts";
 import type { HalFunction, HalState, TensorTrace } from "./state.ts";
 
 const VERSION = 7;
+export const MAX_DEVICES: number = 1 << 10;
 
 /** The functions of `hal` 0.7. */
 export const newestFunctions: readonly HalFunction[] = [
@@ -43,7 +44,7 @@ export function halModuleOver(devices: () => readonly HalDevice[], options: HalM
 
 /** The `hal` module, which compiled programs import to run on `devices`. */
 export function halModule(devices: readonly Device[], options: HalModuleOptions = {}): HostModule {
-  if (!Array.isArray(devices)) throw invalidArgument("devices", "an array", devices);
+  checkList("devices", devices, MAX_DEVICES);
   const chosen = [...devices];
   return halModuleOver(() => chosen.map((device) => borrow<HalDevice>(device, Device, "a device")), options);
 }

@@ -1,6 +1,7 @@
 import { RtError } from "@rt/base";
 import { type CallFrame, type I64, type Suspension, VmObject } from "@rt/vm/internal";
 import type { HalBuffer } from "../core/buffer.ts";
+import { allocateConstant } from "../core/constants.ts";
 import type { HalDevice } from "../core/device.ts";
 import {
   queueAlloca,
@@ -28,7 +29,6 @@ import { hostBufferOf } from "./buffers.ts";
 import { rangeOfBytes } from "./command-buffers.ts";
 import { define, defineWaiting, type HalFunction } from "./state.ts";
 
-const MOST_BACKLOG = 2048;
 const READ_ACCESS = 1;
 
 /** Part of a module's own bytes, which queues can read from. */
@@ -56,8 +56,8 @@ function contentOf(file: R): HalBuffer {
 }
 
 /** A loop that never waits would otherwise queue without bound. */
-function keepPace(backlog: number, frame: CallFrame): Suspension<void> | undefined {
-  return backlog > MOST_BACKLOG ? waitForRoom(MOST_BACKLOG / 2, frame) : undefined;
+function keepPace(isFull: boolean, frame: CallFrame): Suspension<void> | undefined {
+  return isFull ? waitForRoom(frame) : undefined;
 }
 
 function asTable(device: HalDevice, items: readonly (R | I64)[]): BindingTable {
@@ -97,11 +97,15 @@ export const queueFunctions: readonly HalFunction[] = [
       signal: R,
       _pool: I64,
       types: number,
-      _usage: number,
+      usage: number,
       size: I64,
     ) => {
       const order = asOrder(frame, device, wait, signal);
-      return queueAlloca(order, asSize(size), memoryKindFor(order.device, types, asSize(size), state.devices));
+      const constant = allocateConstant(frame, order.device, asSize(size), usage);
+      if (constant) queueBarrier(order);
+      return (
+        constant ?? queueAlloca(order, asSize(size), memoryKindFor(order.device, types, asSize(size), state.devices))
+      );
     },
   ),
   define("device.queue.dealloca", "rIrrrI_v", (_s, frame, device: R, _queues: I64, wait: R, signal: R, buffer: R) =>

@@ -1,13 +1,10 @@
-import { HalBuffer, memoryKindFor, type Order } from "@rt/hal/internal";
+import { allocateConstant, HalBuffer, IMMUTABLE_USAGE, memoryKindFor, type Order } from "@rt/hal/internal";
 import { VmList } from "@rt/vm/internal";
 import { MAPPABLE_ALIGNMENT } from "@rt/formats/internal";
 import { pauseIfDue, type Steps } from "../steps.ts";
 import type { Span } from "./spans.ts";
 import type { ModuleState } from "./state.ts";
 import { queueTransfers, type Transfer } from "./transfers.ts";
-
-/** The usage bit with which a program promises never to write to a buffer. */
-const IMMUTABLE_USAGE = 1 << 19;
 
 function isMappable({ parameter: { entry }, parameterOffset, bufferOffset, length }: Span): boolean {
   return (
@@ -39,11 +36,14 @@ export function* load(
       const { parameter, parameterOffset, bufferOffset, length } = span;
       if (mayMap && isMappable(span)) {
         const offset = parameter.entry.offset + parameterOffset;
-        keep(HalBuffer.wrap(state.mappingOf(parameter.file), offset, length));
+        keep(HalBuffer.wrap(state.mappingOf(parameter.file), offset, length).seal());
         state.meter?.count(parameter, length);
       } else {
         const size = bufferOffset + length;
-        const target = keep(HalBuffer.allocate(device, size, memoryKindFor(device, memoryTypes, size)));
+        const target = keep(
+          allocateConstant(order.frame, device, size, usage) ??
+            HalBuffer.allocate(device, size, memoryKindFor(device, memoryTypes, size)),
+        );
         transfers.push({ parameter, parameterOffset, bufferOffset, length, target });
       }
       yield* pauseIfDue(buffers.length);

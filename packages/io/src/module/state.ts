@@ -31,7 +31,7 @@ export class ModuleState {
     );
   }
 
-  /** This context's own copy-on-write view, borrowed. It shares pages with other contexts, but no write. */
+  /** This context's own read-only mapping, borrowed. It shares its pages with other contexts. */
   mappingOf(file: ParameterFile): NativeBytes {
     const known = this.mappings.get(file);
     if (known?.of === file.content) return known.mapping;

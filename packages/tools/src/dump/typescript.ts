@@ -1,13 +1,6 @@
 import { findElementType, isInteger } from "@rt/hal/internal";
-import type { FunctionInfo, Module } from "@rt/vm";
-
-/** An argument or a result. A module may keep neither its name nor its MLIR type. */
-interface Port {
-  /** Its letter in the calling convention. */
-  readonly kind: string;
-  readonly name?: string;
-  readonly type?: string;
-}
+import { describeFunction, type FunctionDescription, type ValueDescription as Port } from "@rt/runtime";
+import type { Module } from "@rt/vm";
 
 type Direction = "argument" | "result";
 
@@ -22,19 +15,6 @@ const RESERVED = new Set(
 const isIdentifier = (name: string): boolean => /^[A-Za-z_$][\w$]*$/.test(name) && !RESERVED.has(name);
 const propertyKey = (name: string): string => (isIdentifier(name) ? name : JSON.stringify(name));
 
-/** Splits `sync func @main(%x: tensor<4xf32> {attributes}) -> (%y: i32)` into its two lists. */
-function declaredLists(declaration: string): string[] {
-  let text = declaration.replace(/"(?:[^"\\]|\\.)*"/g, "");
-  for (let before = ""; before !== text;) [before, text] = [text, text.replace(/ ?\{[^{}]*\}/g, "")];
-  return /\((.*)\) -> \((.*)\)$/s.exec(text)?.slice(1) ?? [];
-}
-
-/** A declaration is only text, so it counts only where it matches the calling convention. */
-function portsOf(kinds: string, list: string = ""): Port[] {
-  const declared = Array.from(list.matchAll(/%(.*?): (.*?)(?=, %|$)/gs), ([, name, type]) => ({ name, type }));
-  return Array.from(kinds, (kind, index) => ({ kind, ...(declared.length === kinds.length ? declared[index] : {}) }));
-}
-
 function tensorType(element: string, direction: Direction): string {
   const type = findElementType(element);
   if (!type) return "Tensor";
@@ -44,11 +24,10 @@ function tensorType(element: string, direction: Direction): string {
   return `Tensor<${names.map((name) => `"${name}"`).join(" | ")}>`;
 }
 
-function typeOf({ kind, type }: Port, direction: Direction): string {
-  if (kind === "I") return direction === "result" ? "bigint" : "number | bigint";
-  if (kind !== "r") return direction === "argument" && type === "i1" ? "number | boolean" : "number";
-  const element = /^tensor<(?:[\d?*]+x)*(complex<\w+>|\w+)/.exec(type ?? "")?.[1];
-  if (element) return tensorType(element, direction);
+function typeOf({ kind, type, dtype }: Port, direction: Direction): string {
+  if (kind === "i64") return direction === "result" ? "bigint" : "number | bigint";
+  if (kind !== "reference") return direction === "argument" && type === "i1" ? "number | boolean" : "number";
+  if (type?.startsWith("tensor<")) return tensorType(dtype ?? "", direction);
   // With no declaration, a result is taken for a tensor, as it is for a model that has no types at all.
   return type === "!hal.buffer_view" || (!type && direction === "result")
     ? "Tensor"
@@ -77,18 +56,13 @@ function resultType(ports: readonly Port[]): string {
   return `Results<[${types.join(", ")}]>${named ? ` & { ${named} }` : ""}`;
 }
 
-function describeFunction({ name, signature, attributes }: FunctionInfo): string[] {
+function declareFunction({ name, attributes, inputs, outputs }: FunctionDescription): string[] {
   const declaration = attributes["iree.abi.declaration"];
-  const [argumentKinds, resultKinds] = signature.replaceAll("v", "").split("_");
-  // `call` supplies the two fences of an asynchronous function.
-  const isAsynchronous = attributes["iree.abi.model"] === "coarse-fences" || name.endsWith("$async");
-  const [argumentList, resultList] = declaredLists(declaration ?? "");
-  const inputs = portsOf(isAsynchronous ? argumentKinds.replace(/rr$/, "") : argumentKinds, argumentList);
   const named = namedProperty(inputs, "argument");
   return [
     ...(declaration ? [`  /** \`${declaration.replace(/\s+/g, " ").replaceAll("*/", "* /")}\` */`] : []),
     `  ${propertyKey(name)}: {`,
-    `    (${parameterList(inputs)}): ${resultType(portsOf(resultKinds, resultList))};`,
+    `    (${parameterList(inputs)}): ${resultType(outputs)};`,
     ...(named ? [`    ${named};`] : []),
     "  };",
   ];
@@ -98,7 +72,7 @@ function describeFunction({ name, signature, attributes }: FunctionInfo): string
 export function generateTypeScript(module: Module): string {
   const members = module.exports
     .filter(({ name }) => name !== "__init" && name !== "__deinit")
-    .flatMap(describeFunction);
+    .flatMap((info) => declareFunction(describeFunction(info)));
   const code = members.filter((line) => !line.startsWith("  /**")).join("\n");
   const imports = ["Results", "Tensor", "Value"].filter((name) => new RegExp(`\\b${name}\\b`).test(code));
   const lines = [

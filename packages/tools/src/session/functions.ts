@@ -1,4 +1,5 @@
 import { RtError } from "@rt/base";
+import { describeFunction } from "@rt/runtime";
 import type { FunctionInfo, Module } from "@rt/vm";
 import { plural, suggestion } from "../text.ts";
 
@@ -17,10 +18,9 @@ export interface Entry {
 }
 
 export function entriesOf(module: Module): Entry[] {
-  return module.exports.map(({ name, signature, attributes }, ordinal) => {
+  return module.exports.map((info, ordinal) => {
+    const { name, signature, attributes, isAsynchronous: isAsync } = describeFunction(info);
     const [letters, results] = signature.replaceAll("v", "").split("_");
-    const isAsync =
-      attributes["iree.abi.model"] === "coarse-fences" || (name.endsWith("$async") && letters.endsWith("rr"));
     const isSpecial = name.startsWith("__") || name.includes("$");
     return { name, ordinal, inputs: isAsync ? letters.slice(0, -2) : letters, results, isAsync, isSpecial, attributes };
   });

@@ -2,7 +2,7 @@ import { RtError } from "@rt/base";
 import { describeContent } from "@rt/base/internal";
 import { damaged, overLimit } from "./errors.ts";
 import type { Image } from "./image.ts";
-import { isZip, readEntries, verifyChecksum, type ZipEntry } from "./zip.ts";
+import { isZip, readEntries, type ZipEntry } from "./zip.ts";
 
 const IDENTIFIER = "IREE";
 const SIZE_PREFIX = 4;
@@ -24,9 +24,8 @@ export class Container {
   readonly rodataOffset: number;
   private readonly extents: readonly Extent[];
 
-  constructor(image: Image, verifyChecksums: boolean) {
+  constructor(image: Image) {
     const entries = isZip(image) ? readEntries(image) : undefined;
-    if (verifyChecksums) entries?.forEach((entry) => verifyChecksum(image, entry));
     this.extents = entries ?? [{ offset: 0, length: image.size }];
 
     const [first] = this.extents;

@@ -159,8 +159,8 @@ function readGlobals(root: Table): { globalBytes: number; globalRefs: number } {
   return { globalBytes, globalRefs };
 }
 
-export function readDefinition(image: Image, verifyChecksums: boolean): Definition {
-  const container = new Container(image, verifyChecksums);
+export function readDefinition(image: Image): Definition {
+  const container = new Container(image);
   const { flatbuffer } = container;
   const { root } = new Flatbuffer(flatbuffer);
   const bytecodeVersion = readBytecodeVersion(root);

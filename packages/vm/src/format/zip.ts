@@ -1,5 +1,4 @@
 import { RtError } from "@rt/base";
-import { crc32 } from "./crc32.ts";
 import { damaged } from "./errors.ts";
 import type { Image } from "./image.ts";
 
@@ -20,7 +19,6 @@ const END_RECORD_64 = { signature: 0x06064b50, size: 56, name: "the zip64 end re
 const SEE_ZIP64 = 0xffffffff;
 const ZIP64_EXTRA_ID = 1;
 const LONGEST_COMMENT = 0xffff;
-const CHECKSUM_CHUNK = 2 ** 30;
 
 export function isZip(image: Image): boolean {
   return image.size >= 4 && image.fields(0, 4, LOCAL_HEADER.name).getUint32(0, true) === LOCAL_HEADER.signature;
@@ -105,12 +103,7 @@ export function readEntries(image: Image): ZipEntry[] {
   return entries;
 }
 
-export function verifyChecksum(image: Image, entry: ZipEntry): void {
-  let actual = 0;
-  for (let done = 0; done < entry.length; done += CHECKSUM_CHUNK) {
-    const length = Math.min(CHECKSUM_CHUNK, entry.length - done);
-    actual = crc32(image.window(entry.offset + done, length, entry.name), actual);
-  }
+export function checkChecksum(entry: ZipEntry, actual: number): void {
   if (actual === entry.checksum) return;
   const [expected, found] = [entry.checksum, actual].map((checksum) => checksum.toString(16).padStart(8, "0"));
   throw damaged(`the CRC-32 checksum of "${entry.name}" should be ${expected}, but is ${found}`);

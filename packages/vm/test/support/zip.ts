@@ -1,4 +1,10 @@
-import { portableCrc32 } from "../../src/format/crc32.ts";
+import { gzipSync } from "node:zlib";
+
+/** From the trailer of a gzip file. */
+function crc32(data: Uint8Array): number {
+  const packed = gzipSync(data, { level: 0 });
+  return packed.readUInt32LE(packed.length - 8);
+}
 
 /** Fields of 2, 4 or 8 bytes, as `[size, value]`. */
 function record(...fields: (readonly [size: number, value: number])[]): Buffer {
@@ -25,7 +31,7 @@ export function zipPieces(entries: readonly Entry[]): [offset: number, bytes: Ui
       [2, 0],
       [2, method],
       [4, 0],
-      [4, portableCrc32(data, 0)],
+      [4, crc32(data)],
       [4, data.length],
       [4, data.length],
       [2, name.length],

@@ -1,12 +1,11 @@
 import { createRequire } from "node:module";
-import type { RtError } from "@rt/base";
-import { borrow, toRtError } from "@rt/base/internal";
+import { checkLimits, type Limits, nextTurn, sliceIsOver, toRtError } from "@rt/base/internal";
 import type { TensorTrace } from "@rt/hal";
-import { type HalDevice, halModuleOver, trimPool } from "@rt/hal/internal";
+import { type HalDevice, halModuleOver, InitializerScope, newLane, statisticsOf, trimPool } from "@rt/hal/internal";
 import type { LoadProgress, Parameters } from "@rt/io";
-import { Context, type ContextOptions, type HostModule, type Module } from "@rt/vm";
-import type { VmContext } from "@rt/vm/internal";
-import { explainNeeds } from "./needs.ts";
+import type { HostModule, Module } from "@rt/vm";
+import { startContext, type VmContext } from "@rt/vm/internal";
+import { explainDevices, explainNeeds } from "./needs.ts";
 
 export interface ProgramOptions {
   /** Called as parameters reach their devices. */
@@ -30,9 +29,11 @@ function loadCpuModules(): typeof import("@rt/driver-cpu/internal") {
 }
 
 /** All that a model's state is made from, which it keeps so that it can start again. */
-export class Program {
+export class ModelParts {
+  /** Under which its work takes turns on its devices with that of other models. */
+  readonly lane: number = newLane();
   readonly devices: HalDevice[] = [];
-  /** Those of them that were opened for this program alone. */
+  /** Those of them that were opened for this model alone. */
   readonly ownDevices: HalDevice[] = [];
   /** The model's own module is the last. */
   readonly modules: (Module | HostModule)[] = [];
@@ -48,22 +49,26 @@ export class Program {
   }
 
   /** Runs the initializers, and gives the new state. */
-  async start(limits: ContextOptions): Promise<VmContext> {
+  async start(limits: Limits): Promise<VmContext> {
+    checkLimits(limits);
+    const scope = new InitializerScope(this.lane);
+    const frame = { blocking: false, deadline: limits.deadline, signal: limits.signal, scope };
     try {
-      const modules = [...this.builtInModules(), ...this.modules];
-      const context = await Context.create(modules, { ...limits, trace: this.options.trace });
-      const state = borrow<VmContext>(context, Context, "context").retain();
-      context.dispose();
-      return state;
+      const context = await startContext([...this.builtInModules(), ...this.modules], frame, this.options.trace);
+      scope.end(false);
+      // Node frees a disposed module's bytes only when its event loop turns.
+      if (sliceIsOver()) await nextTurn();
+      return context;
     } catch (error) {
-      throw this.explain(toRtError(error));
+      scope.end(true);
+      throw explainNeeds(explainDevices(toRtError(error), this.main, this.devices), this.main, this.devices);
     }
   }
 
   release(): void {
     for (const module of this.modules.splice(0)) if (isBytecode(module)) module.dispose();
-    // A result that the caller keeps holds its device, whose pool nothing can use any more.
-    for (const device of this.ownDevices.splice(0)) trimPool(device.id);
+    // The pool may outlive the model, and need not keep what only that used.
+    for (const { id } of this.ownDevices.splice(0)) trimPool(id, statisticsOf(id).peakBytes);
     for (const device of this.devices.splice(0)) device.release();
     this.parameters?.dispose();
   }
@@ -80,18 +85,6 @@ export class Program {
     if (CPU_MODULES.some((name) => needed.has(name)))
       builtIn.push(...loadCpuModules().cpuModules(this.devices[0], this.options));
     return builtIn.filter(({ name }) => needed.has(name));
-  }
-
-  /** A module says which device or executable it lacks, but not what it was offered. */
-  private explain(error: RtError): RtError {
-    if (!/^HAL device `/.test(error.message)) return explainNeeds(error, this.main, this.devices);
-    const offered = this.devices.map(
-      ({ driver }) => `${driver.info.uri} (runs ${driver.executableFormats.join(", ")})`,
-    );
-    return error.withContext(
-      `it was given ${offered.length === 1 ? "one device" : `${offered.length} devices`}: ${offered.join(", ")}; ` +
-        "give it each device that it was compiled for, or compile it for these",
-    );
   }
 }
 

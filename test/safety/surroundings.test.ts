@@ -1,0 +1,27 @@
+import { join } from "node:path";
+import { expect, test } from "vitest";
+import { buildLibrary } from "../cpu/support.ts";
+import { runProcess } from "../support/run-process.ts";
+import { files } from "./support.ts";
+
+async function expectPass(scenario: string, shell = "true", env = {}) {
+  const command = [process.execPath, "--no-warnings", join(import.meta.dirname, "programs/surroundings.mjs"), scenario];
+  const options = { env: { ...env, RT_TEST_FILES: JSON.stringify(files) } };
+  const outcome = await runProcess(["sh", "-c", `${shell}; exec "$@"`, "sh", ...command], options);
+  expect(outcome).toMatchObject({ status: 0, output: "ok\n" });
+}
+
+test.each([
+  ["calls end under fake timers that were set before rt was loaded", "fakeTimers"],
+  ["a pool keeps an eighth of a container's memory at most", "smallContainer"],
+  ["with no arrays over native memory, models run, and what cannot says why", "noExternalBuffers"],
+])("%s", (_title, scenario) => expectPass(scenario));
+
+test.each(["-d 1000000", "-v 2000000"])("32 threads leave Node room under ulimit %s", (limit) =>
+  // glibc makes this many arenas on a machine with 8 cores.
+  expectPass("manyThreads", `ulimit ${limit}`, { MALLOC_ARENA_MAX: "64" }),
+);
+
+test("a kernel's fault is still an error after an MPI library has installed handlers", async () => {
+  await expectPass("mpiWithHandlers", "true", { PMIX_RANK: "0", RT_MPI_LIBRARY: await buildLibrary("mpi.c", "-lc") });
+});
