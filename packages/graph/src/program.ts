@@ -40,7 +40,7 @@ export function writeProgram(graph: Graph, options: ProgramOptions): void {
   keepChannelsLast(graph);
   if (options.kernels) fuse(graph, options.precision ?? "f32");
   lower(graph);
-  const { text, weights } = writeModule(graph, options.scope);
+  const { text, weights } = writeModule(graph, options.scope, options.kernels);
   if (weights.length > 0) writeParameters(options.weightsPath, weights.map(asParameter), { format: "irpa" });
   writeFileSync(options.mlirPath, text);
 }

@@ -4,6 +4,7 @@
 #include <string>
 
 #include "loader/kernel_abi.h"
+#include "rt/base.h"
 
 namespace rt::cpu {
 
@@ -14,6 +15,8 @@ struct KernelCall {
   const uint8_t* stack_end = nullptr;
   // Why the import failed, where it can say more than a number.
   std::string failure;
+  // Where this is set, `failure` is the whole message.
+  rt_code code = RT_OK;
 };
 
 inline thread_local KernelCall kernel_call;

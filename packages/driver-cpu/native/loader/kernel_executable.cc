@@ -1,5 +1,6 @@
 #include "loader/kernel_executable.h"
 
+#include "imports/data_check.h"
 #include "platform/processor.h"
 #include "run/faults.h"
 
@@ -137,6 +138,7 @@ Status KernelExecutable::BindImports(const char* const* names, uint32_t count) {
     RT_TRY((*plugin)->Resolve({names, count}, imports_.data(), import_contexts_.data()));
   }
   for (uint32_t i = 0; i < count; i++) {
+    if (!imports_[i] && names[i] == kDataCheckSymbol) imports_[i] = DataCheck;
     if (!imports_[i] && IsOwnKernel(names[i])) RT_TRY(BindOwnKernel(names[i], i));
   }
   std::string missing;

@@ -194,6 +194,7 @@ Status TileRunner::Explain() const {
   if (stop_ == Stop::kDeadline) return PastDeadline();
   if (stop_ == Stop::kKernelFailed) {
     if (const std::string reason = std::exchange(kernel_call.failure, {}); !reason.empty()) {
+      if (const rt_code code = std::exchange(kernel_call.code, RT_OK)) return Fail(code, "%s", reason.c_str());
       return Fail(RT_ABORTED, "kernel %s failed, as its import %s", NameOf(*command_), reason.c_str());
     }
     return Fail(RT_ABORTED, "kernel %s, or a function that it imports, reported failure %d", NameOf(*command_),

@@ -1,12 +1,11 @@
 // The nodes of a block in order, with its checks and its control flow.
-import { statusNumberOf } from "@rt/base/internal";
 import { withoutOnes } from "../build/emit.ts";
 import { HUGE_SIZE } from "../build/sources.ts";
 import type { Block, Node, Value } from "../graph.ts";
-import type { Failure, OperationOf } from "../operations.ts";
+import type { OperationOf } from "../operations.ts";
 import { atomOf, epochOf } from "../sizes/formula.ts";
 import { type Tensor, typeOf } from "./code.ts";
-import { writeLoopNest } from "./generic.ts";
+import { writeChecksInKernel, writeChecksOnHost, writeFailure } from "./failures.ts";
 import { writeOperation } from "./operations.ts";
 import { writeScalar } from "./scalars.ts";
 import type { FunctionWriter } from "./tensors.ts";
@@ -39,32 +38,6 @@ export function writeAs(code: FunctionWriter, value: Value, like: Value): string
   return from === to ? own.name : code.define(`tensor.cast ${own.name} : ${from} to ${to}`);
 }
 
-function writeFailure(code: FunctionWriter, holds: string, failure: Failure): void {
-  const status = writeScalar(code, "select", "i32", [
-    holds,
-    code.constant("i32", 0),
-    code.constant("i32", statusNumberOf(failure.code)),
-  ]);
-  code.statement(`util.status.check_ok ${status}, ${quote(failure.message)}`);
-}
-
-/** One number comes back for all the checks of data: that of the first to fail. */
-function writeDataChecks(code: FunctionWriter, checks: readonly Node[]): void {
-  if (checks.length === 0) return;
-  let first = code.filled("i32", [], code.constant("i32", -1));
-  for (const [index, { operands }] of [...checks.entries()].reverse()) {
-    const inputs = [operands[0], first].map((source) => ({ source, axes: [] }));
-    const body = ([fails, later]: string[]): string =>
-      writeScalar(code, "select", "i32", [fails, code.constant("i32", index), later]);
-    first = writeLoopNest(code, { loops: [], inputs, dtype: "i32", resultAxes: [], body });
-  }
-  const failed = code.define(`tensor.extract ${first.name}[] : ${typeOf(first)}`);
-  checks.forEach(({ operation }, index) => {
-    const holds = code.define(`arith.cmpi ne, ${failed}, ${code.constant("i32", index)} : i32`);
-    writeFailure(code, holds, (operation as OperationOf<"failIf">).failure);
-  });
-}
-
 function writeRead(code: FunctionWriter, { symbols }: OperationOf<"read">, value: Value): void {
   const tensor = code.reshape(code.tensor(value), [symbols.length]);
   const [low, high] = [-HUGE_SIZE, HUGE_SIZE].map((bound) => code.constant("i64", bound));
@@ -86,8 +59,8 @@ export class BlockWriter {
     private readonly live: ReadonlyMap<Node, unknown>,
   ) {}
 
-  /** `finish` runs when the results are computed, before the host waits for the checks of data. */
-  write<Result>(block: Block, finish: () => Result): Result {
+  /** `finish` runs when the results are computed. It gets the checks of data that are the kernels' to make. */
+  write<Result>(block: Block, finish: (checks: readonly Tensor[]) => Result, checksInKernel: boolean = false): Result {
     const { code } = this;
     const nodes = block.nodes.filter((node) => this.live.has(node));
     // A check between two dispatches would make the compiler submit them apart, so each goes as early as it can.
@@ -105,11 +78,10 @@ export class BlockWriter {
       if (code.epoch > epoch) writeReadyChecks();
     }
     code.location = "loc(unknown)";
-    const result = finish();
-    writeDataChecks(
-      code,
-      nodes.filter(({ operation }) => operation.kind === "failIf"),
-    );
+    const dataChecks = nodes.filter(({ operation }) => operation.kind === "failIf");
+    if (dataChecks.length > 0 && checksInKernel) return finish([writeChecksInKernel(code, dataChecks)]);
+    const result = finish([]);
+    if (dataChecks.length > 0) writeChecksOnHost(code, dataChecks);
     return result;
   }
 

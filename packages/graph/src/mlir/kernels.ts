@@ -3,13 +3,20 @@ import type { Kernel } from "@rt/kernels/internal";
 import { withoutOnes } from "../build/emit.ts";
 import type { Value } from "../graph.ts";
 import type { OperationOf } from "../operations.ts";
+import type { Size } from "../sizes/formula.ts";
 import * as size from "../sizes/index.ts";
 import type { Tensor } from "./code.ts";
 import type { FunctionWriter } from "./tensors.ts";
 
-function stubOf({ symbol, tensors, scalars }: Kernel): string {
+type Signature = Pick<Kernel, "symbol" | "scalars"> & { readonly tensors: readonly { readonly type: string }[] };
+
+function stubOf({ symbol, tensors, scalars }: Signature): string {
   const bindings = tensors.map((_, index) => `%binding${index}: !stream.binding`);
-  const parameters = [...bindings.slice(0, -1), ...scalars.map((name) => `%scalar.${name}: i32`), ...bindings.slice(-1)];
+  const parameters = [
+    ...bindings.slice(0, -1),
+    ...scalars.map((name) => `%scalar.${name}: i32`),
+    ...bindings.slice(-1),
+  ];
   const passed = [
     ...tensors.map((_, index) => `%base${index}, %offset${index}`),
     ...scalars.map((name) => `%${name}.wide`),
@@ -51,28 +58,40 @@ function stubOf({ symbol, tensors, scalars }: Kernel): string {
 /** What profiles call a kernel: `linear_f32` for `rt_linear_f32_v1`. */
 const nameOf = (symbol: string): string => symbol.replace(/^rt_|_v\d+$/g, "");
 
+export function writeDispatch(
+  code: FunctionWriter,
+  kernel: Signature,
+  groups: Size,
+  tensors: readonly Tensor[],
+  scalars: readonly Size[],
+  result: Omit<Tensor, "name">,
+): Tensor {
+  code.declarations.add(stubOf(kernel));
+  const numbers = scalars.map((each) =>
+    typeof each === "number" ? code.constant("i32", each) : code.sizeAs("i32", code.size(each)),
+  );
+  const operands = [...tensors.map(({ name }) => name), ...numbers].join(", ");
+  const types = [...tensors.map((tensor) => code.shapedType(tensor)), ...scalars.map(() => "i32")].join(", ");
+  const target = `@${nameOf(kernel.symbol)}::@${nameOf(kernel.symbol)}[${code.size(groups)}]`;
+  return {
+    ...result,
+    name: code.define(`flow.dispatch ${target}(${operands}) : (${types}) -> ${code.shapedType(result)}`),
+  };
+}
+
 export function writeKernel(
   code: FunctionWriter,
   { kernel, scalars, work }: OperationOf<"kernel">,
   operands: readonly Value[],
   { dtype, shape }: Value,
 ): Tensor {
-  code.declarations.add(stubOf(kernel));
-  const tensors = operands.map((operand) => code.tensor(operand));
-  const names = [
-    ...tensors.map(({ name }) => name),
-    ...scalars.map((each) =>
-      typeof each === "number" ? code.constant("i32", each) : code.sizeAs("i32", code.size(each)),
-    ),
-  ];
-  const types = [...tensors.map((tensor) => code.shapedType(tensor)), ...scalars.map(() => "i32")];
-  const groups = code.size(size.clamp(size.ceilDiv(work, kernel.workPerGroup), 1, kernel.maxGroups));
-  const result = { dtype, sizes: withoutOnes(shape) };
-  const name = nameOf(kernel.symbol);
-  return {
-    ...result,
-    name: code.define(
-      `flow.dispatch @${name}::@${name}[${groups}](${names.join(", ")}) : (${types.join(", ")}) -> ${code.shapedType(result)}`,
-    ),
-  };
+  const groups = size.clamp(size.ceilDiv(work, kernel.workPerGroup), 1, kernel.maxGroups);
+  return writeDispatch(
+    code,
+    kernel,
+    groups,
+    operands.map((operand) => code.tensor(operand)),
+    scalars,
+    { dtype, sizes: withoutOnes(shape) },
+  );
 }

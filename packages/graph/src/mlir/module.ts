@@ -4,7 +4,7 @@ import type { Graph, Value } from "../graph.ts";
 import { usersOf } from "../passes/rewrite.ts";
 import { atomOf, type Size, type SizeSymbol } from "../sizes/formula.ts";
 import { BlockWriter } from "./blocks.ts";
-import { typeOf } from "./code.ts";
+import { type Tensor, typeOf } from "./code.ts";
 import { FunctionWriter, type Weight } from "./tensors.ts";
 import { quote, tensorType } from "./text.ts";
 
@@ -47,11 +47,11 @@ function writeImport(code: FunctionWriter, value: Value, view: string, name: str
   code.remember(value, { ...type, name: imported });
 }
 
-function writeExports(code: FunctionWriter, { body, outputNames }: Graph): string[] {
+function writeExports(code: FunctionWriter, { body, outputNames }: Graph, checks: readonly Tensor[]): string[] {
   const results = body.results.map((value) => code.reshape(code.tensor(value), value.shape));
-  const joined = code.name();
-  const operands = `${results.map(({ name }) => name).join(", ")} : ${results.map(typeOf).join(", ")}`;
-  code.statement(`${joined}:${results.length} = hal.tensor.barrier join(${operands}) => %signal : !hal.fence`);
+  const [joined, awaited] = [code.name(), [...results, ...checks]];
+  const operands = `${awaited.map(({ name }) => name).join(", ")} : ${awaited.map(typeOf).join(", ")}`;
+  code.statement(`${joined}:${awaited.length} = hal.tensor.barrier join(${operands}) => %signal : !hal.fence`);
   return results.map((tensor, index) =>
     code.define(
       `hal.tensor.export ${joined}#${index} ${quote(outputNames[index])} : ${code.shapedType(tensor)} -> ${VIEW}`,
@@ -59,13 +59,17 @@ function writeExports(code: FunctionWriter, { body, outputNames }: Graph): strin
   );
 }
 
-/** The weights are parameters in `scope`. The graph must have at least one output. */
-export function writeModule(graph: Graph, scope: string): WrittenModule {
+/** The weights are parameters in `scope`. With `kernels`, the module may import from rt. The graph must have an output. */
+export function writeModule(graph: Graph, scope: string, kernels: boolean): WrittenModule {
   const { body, inputNames } = graph;
   const code = new FunctionWriter(scope);
   const inputs = body.parameters.map((_, index) => `%input${index}`);
   body.parameters.forEach((value, index) => writeImport(code, value, inputs[index], inputNames[index]));
-  const results = new BlockWriter(code, usersOf(graph)).write(body, () => writeExports(code, graph));
+  const results = new BlockWriter(code, usersOf(graph)).write(
+    body,
+    (checks) => writeExports(code, graph, checks),
+    kernels,
+  );
 
   const reflection = reflectionOf(graph);
   const parameters = inputs.map((name) => `${name}: ${VIEW}`);
