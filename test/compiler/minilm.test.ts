@@ -2,19 +2,24 @@ import { compile } from "@rt/compiler-bridge";
 import { describe, expect, test } from "vitest";
 import { Embedder, MODEL } from "../../examples/minilm/embedder.ts";
 import { hubFile } from "../../examples/support/hub.ts";
+import { i64, openInPeer, valuesOf } from "../support/onnx/index.ts";
 import { ROOT, runProcess } from "../support/run-process.ts";
-import { runPython, testsModels } from "./python.ts";
 
 /** "The cat sat on the mat.", as BERT's own tokenizer gives it. */
 const CAT = [101, 1996, 4937, 2938, 2006, 1996, 13523, 1012, 102];
 
 async function expectAsOnnxRuntime(sentences: number[][], embeddings: ArrayLike<number>[]): Promise<void> {
-  const printed = await runPython(
-    "minilm_reference.py",
-    await hubFile(MODEL, "onnx/model.onnx"),
-    JSON.stringify(sentences),
-  );
-  const expected = (JSON.parse(printed) as number[][]).flat();
+  using peer = await openInPeer(await hubFile(MODEL, "onnx/model.onnx"));
+  const expected: number[] = [];
+  // One sentence at a time, and so with no padding.
+  for (const ids of sentences) {
+    const shape = [1, ids.length];
+    const inputs = { input_ids: i64(ids, shape), attention_mask: i64(1, shape), token_type_ids: i64(0, shape) };
+    const sum = Array<number>(384).fill(0);
+    valuesOf((await peer.run(inputs)).last_hidden_state).forEach((value, index) => (sum[index % 384] += value));
+    const length = Math.hypot(...sum);
+    expected.push(...sum.map((value) => value / length));
+  }
   const actual = embeddings.flatMap((embedding) => Array.from(embedding));
   expect(actual).toHaveLength(sentences.length * 384);
   expect(Math.max(...actual.map((value, index) => Math.abs(value - expected[index])))).toBeLessThan(1e-3);
@@ -27,7 +32,7 @@ async function runExample(name: string): Promise<string> {
   return stdout;
 }
 
-describe.runIf(testsModels)("MiniLM", { timeout: 900_000 }, () => {
+describe.runIf(process.env.RT_TEST_MODELS)("MiniLM", { timeout: 900_000 }, () => {
   test("in ten lines agrees with onnxruntime, and is then in the cache", async () => {
     await expectAsOnnxRuntime([CAT], [JSON.parse(await runExample("quick.ts"))]);
     using again = await compile(await hubFile(MODEL, "onnx/model.onnx"));

@@ -5,8 +5,9 @@ import { join } from "node:path";
 import { buildSync } from "esbuild";
 import { include_dir } from "node-api-headers";
 import { afterAll, describe, expect, test } from "vitest";
+import { f32, model } from "../support/onnx/index.ts";
 import { ROOT, succeed } from "../support/run-process.ts";
-import { compileFixture } from "../support/toolchain.ts";
+import { compileFixture, compilerPath } from "../support/toolchain.ts";
 import { startRegistry } from "./registry.ts";
 
 const scratch = mkdtempSync(join(tmpdir(), "rt-packaging-"));
@@ -68,6 +69,18 @@ describe.each(["npm", "pnpm"])("with %s and no compiler", (manager) => {
     expect(
       await run("node_modules/.bin/rt", "run", `--module=${xor}`, "--function=xor", "--input=1x2xf32=1,0"),
     ).toContain("1x1xf32=[1]");
+  });
+
+  test("@rt/compiler-bridge compiles an ONNX model, with the exact versions of its front end", async () => {
+    const { cwd, evaluate } = await registry.install(manager, "@rt/compiler-bridge", "@rt/runtime");
+    const product = model((g) => g.output(g.op("MatMul", [g.input("x", "f32", ["n", 64]), f32(2, [64, 2])])));
+    writeFileSync(join(cwd, "model.onnx"), product);
+    const code = `import { compile } from "@rt/compiler-bridge"; import { load, tensor } from "@rt/runtime";
+      Object.assign(process.env, ${JSON.stringify({ RT_IREE_COMPILER: await compilerPath(), RT_CACHE_DIR: "cache" })});
+      console.log((await load(await compile("model.onnx"))).callSync("main", [tensor(Array(64).fill(1), [1, 64])]));`;
+    expect(await evaluate(code)).toBe("Tensor 1x2xf32 [128, 128]");
+    const manifest = readFileSync(join(cwd, "node_modules/@rt/compiler-bridge/package.json"), "utf8");
+    expect(JSON.parse(manifest).dependencies["@rt/onnx"]).toMatch(/^\d/);
   });
 
   test("a third party's driver passes the conformance suite, and one for another interface is refused", async () => {

@@ -18,8 +18,9 @@ function pinned(ranges: Record<string, string> | undefined): Record<string, stri
     PACKAGES.find((each) => each.manifest.name === name)?.manifest.version;
   const entries = Object.entries(ranges ?? {});
   if (entries.length === 0) return undefined;
+  // `workspace:*` is the exact version, for packages that use each other's internals.
   return Object.fromEntries(
-    entries.map(([name, range]) => [name, range === "workspace:^" ? `^${versionOf(name)}` : range]),
+    entries.map(([name, range]) => [name, range.replace(/^workspace:(?:\*|(\^))$/, `$1${versionOf(name)}`)]),
   );
 }
 
@@ -80,10 +81,7 @@ function stagePackage(source: Package, target: string): string[] {
     optionalDependencies: hasAddons ? Object.fromEntries(prebuilt) : undefined,
   });
   for (const path of ["README.md", ...(manifest.files ?? [])]) {
-    cpSync(join(source.folder, path), join(staged, path), {
-      recursive: true,
-      filter: (file) => !file.endsWith("__pycache__"),
-    });
+    cpSync(join(source.folder, path), join(staged, path), { recursive: true });
   }
   return [staged, ...(hasAddons ? buildsOf(source) : []).map((build) => stageAddons(source, build, target))];
 }

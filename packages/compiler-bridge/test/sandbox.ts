@@ -14,7 +14,7 @@ export interface Sandbox {
 export function sandbox(): Sandbox {
   const folder = mkdtempSync(join(tmpdir(), "rt-bridge-"));
   const cache = join(folder, "cache");
-  const settings = /^(PIP_|RT_IREE_COMPILER|RT_PYTHON|RT_CACHE_)|_proxy$|_CA_BUNDLE$|^SSL_CERT_/i;
+  const settings = /^(PIP_|RT_IREE_COMPILER|RT_CACHE_)|_proxy$|_CA_BUNDLE$|^SSL_CERT_/i;
   for (const name of Object.keys(process.env).filter((name) => settings.test(name))) vi.stubEnv(name, undefined);
   vi.stubEnv("PIP_CONFIG_FILE", "/dev/null");
   vi.stubEnv("PIP_RETRIES", "0");

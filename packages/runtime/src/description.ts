@@ -41,8 +41,10 @@ function withoutAttributes(text: string): string {
   });
 }
 
-/** The attribute `rt.signature` of rt's own front end, which is JSON with a `shape` for each input and output. */
-function namedShapes(text: string | undefined): Partial<Record<"inputs" | "outputs", { shape?: unknown[] }[]>> {
+type Signed = { name?: unknown; shape?: unknown[] }[];
+
+/** The attribute `rt.signature` of rt's own front end, which is JSON with a `name` and a `shape` for each input and output. */
+function namedShapes(text: string | undefined): Partial<Record<"inputs" | "outputs", Signed>> {
   try {
     return Object(JSON.parse(text ?? "{}"));
   } catch {
@@ -62,14 +64,15 @@ function describeType(type: string, named: readonly unknown[] | undefined): Part
 }
 
 /** `list` is as in `%ids: tensor<?xi64>, %count: i32`. */
-function describeValues(letters: string, list: string, named: { shape?: unknown[] }[] | undefined): ValueDescription[] {
+function describeValues(letters: string, list: string, named: Signed | undefined): ValueDescription[] {
   const declared = list.split(/(?:^|, )%/).slice(1);
   return Array.from(letters, (letter, index) => {
     const kind = KINDS[letter as keyof typeof KINDS];
     const colon = declared.length === letters.length ? declared[index].lastIndexOf(": ") : -1;
     if (colon < 0) return { kind };
     const type = declared[index].slice(colon + 2).trim();
-    return { kind, name: declared[index].slice(0, colon), ...describeType(type, named?.[index]?.shape) };
+    const { name, shape } = named?.[index] ?? {};
+    return { kind, name: typeof name === "string" ? name : declared[index].slice(0, colon), ...describeType(type, shape) };
   });
 }
 

@@ -16,8 +16,7 @@ export interface Runner extends Disposable {
 export async function openInRt(source: ModelSource, options: CompileOptions = {}): Promise<Runner> {
   using compiled = await compile(source, { progress: false, ...options });
   const model = await load<{ main(...args: Tensor[]): Results | Tensor }>(compiled);
-  const declaration = model.functions.find(({ name }) => name === "main")?.attributes["iree.abi.declaration"];
-  const onlyName = /\) -> \(%(.*?): /.exec(declaration ?? "")?.[1] ?? "";
+  const [{ outputs }] = model.functions;
   async function run(inputs: Tensors): Promise<Tensors> {
     const args = Object.entries(inputs).map(([name, { dtype, shape, elements }]) => {
       return [name, tensor(elements, shape, dtype)] as const;
@@ -30,7 +29,7 @@ export async function openInRt(source: ModelSource, options: CompileOptions = {}
         const dtype = result.dtype.replace(/^s/, "") as DType;
         return { dtype, shape: result.shape, elements: elementsOfBytes(dtype, bytesOf(result.readSync())) };
       };
-      const named = "named" in given ? given.named : { [onlyName]: given };
+      const named = "named" in given ? given.named : { [outputs[0].name ?? ""]: given };
       return Object.fromEntries(Object.entries(named).map(([name, result]) => [name, read(result)]));
     } finally {
       for (const owned of [...args.map(([, arg]) => arg), ...results]) owned.dispose();

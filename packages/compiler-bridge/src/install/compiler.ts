@@ -3,7 +3,7 @@ import { delimiter, dirname, join, resolve } from "node:path";
 import { RtError } from "@rt/base";
 import type { WorkOptions } from "../progress.ts";
 import type { Wheel } from "./download.ts";
-import { installWheel, wheelFolder } from "./wheel.ts";
+import { installWheel } from "./wheel.ts";
 
 /** The release of IREE's compiler that rt downloads. */
 export const COMPILER_VERSION = "3.14.0";
@@ -23,24 +23,20 @@ const BUILDS = {
 };
 const MACHINE = process.arch === "arm64" ? "aarch64" : "x86_64";
 
-/** Each build for a machine holds the same compiler. Only the ONNX importer cares which Python it is for. */
+/** Each build for a machine holds the same compiler. A mirror may have only one of them. */
 const HASHES: Readonly<Record<string, string>> = BUILDS[MACHINE];
 
 /** Where the wheel keeps its programs. */
 export const PROGRAMS_FOLDER = "iree/compiler/_mlir_libs";
 
-/** The pinned wheel: the build with `pythonTag`, or else any. */
-export function compilerWheel(pythonTag?: string): Wheel {
+function compilerWheel(): Wheel {
   const platform = `manylinux_2_27_${MACHINE}.manylinux_2_28_${MACHINE}`;
-  const tags = pythonTag ? [pythonTag] : Object.keys(HASHES);
+  const nameOf = (tag: string): string => `iree_base_compiler-${COMPILER_VERSION}-${tag}-${platform}.whl`;
   return {
     project: "iree-base-compiler",
     version: COMPILER_VERSION,
-    files: Object.fromEntries(
-      tags.map((tag) => [`iree_base_compiler-${COMPILER_VERSION}-${tag}-${platform}.whl`, HASHES[tag]]),
-    ),
-    variant: pythonTag,
-    advice: pythonTag ? undefined : "Or set RT_IREE_COMPILER to an iree-compile that you already have.",
+    files: Object.fromEntries(Object.entries(HASHES).map(([tag, hash]) => [nameOf(tag), hash])),
+    advice: "Or set RT_IREE_COMPILER to an iree-compile that you already have.",
   };
 }
 
@@ -89,8 +85,5 @@ export function namedCompiler(): Compiler | undefined {
 export async function findCompiler(options: WorkOptions = {}): Promise<Compiler> {
   const named = namedCompiler();
   if (named) return named;
-  // A build that an ONNX import has fetched saves a second download.
-  const builds = [compilerWheel(), ...Object.keys(HASHES).map(compilerWheel)];
-  const wheel = builds.find((build) => existsSync(wheelFolder(build))) ?? builds[0];
-  return compilerAt(join(await installWheel(wheel, options), PROGRAMS_FOLDER, "iree-compile"));
+  return compilerAt(join(await installWheel(compilerWheel(), options), PROGRAMS_FOLDER, "iree-compile"));
 }

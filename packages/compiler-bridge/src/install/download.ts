@@ -13,8 +13,6 @@ export interface Wheel {
   readonly version: string;
   /** The SHA-256 of each file that will do, by its name, the preferred one first. */
   readonly files: Readonly<Record<string, string>>;
-  /** Tells this choice of files from others of the same release. */
-  readonly variant?: string;
   /** What else a user can do where the download fails. */
   readonly advice?: string;
 }

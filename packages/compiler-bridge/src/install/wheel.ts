@@ -18,10 +18,6 @@ function isIntact(folder: string): boolean {
   }
 }
 
-export function wheelFolder({ project, version, variant }: Wheel): string {
-  return join(cacheFolder(), "wheels", [project, version, variant].filter(Boolean).join("-"));
-}
-
 /** The folder of the unpacked wheel. A first use downloads it as pip would, but with no Python. */
 export async function installWheel(wheel: Wheel, options: WorkOptions = {}): Promise<string> {
   async function fill(folder: string): Promise<void> {
@@ -33,7 +29,7 @@ export async function installWheel(wheel: Wheel, options: WorkOptions = {}): Pro
     await rm(archive);
     await writeFile(join(folder, SIZES_FILE), JSON.stringify(sizes));
   }
-  const folder = wheelFolder(wheel);
+  const folder = join(cacheFolder(), "wheels", `${wheel.project}-${wheel.version}`);
   await ensureFolder(folder, { isComplete: isIntact, fill }, options);
   return folder;
 }

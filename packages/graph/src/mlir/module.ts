@@ -6,7 +6,7 @@ import { atomOf, type Size, type SizeSymbol } from "../sizes/formula.ts";
 import { BlockWriter } from "./blocks.ts";
 import { type Tensor, typeOf } from "./code.ts";
 import { FunctionWriter, type Weight } from "./tensors.ts";
-import { quote, tensorType } from "./text.ts";
+import { elementType, quote, tensorType } from "./text.ts";
 
 export interface WrittenModule {
   readonly text: string;
@@ -23,8 +23,10 @@ function reflectionOf({ body, inputNames, outputNames }: Graph): string {
   }));
   const outputs = body.results.map(({ dtype, shape }, index) => ({ name: outputNames[index], dtype, shape }));
   type Port = { name: string; dtype: DType; shape: readonly Size[] };
+  // A declaration quotes no name, so only the signature has the characters that would end one.
+  const plain = (name: string): string => name.replace(/["{}]|(?<=,) (?=%)|(?<=\)) (?=->)/g, "_");
   const declare = (ports: Port[]): string =>
-    ports.map(({ name, dtype, shape }) => `%${name}: ${tensorType(dtype, shape)}`).join(", ");
+    ports.map(({ name, dtype, shape }) => `%${plain(name)}: ${tensorType(dtype, shape)}`).join(", ");
   const nameOf = (each: Size): number | string | null => {
     const atom = atomOf(each);
     return typeof each === "number" ? each : atom?.kind === "symbol" ? (atom.name ?? null) : null;
@@ -41,6 +43,13 @@ function writeImport(code: FunctionWriter, value: Value, view: string, name: str
     if (typeof each === "number") return;
     code.bind(atomOf(each) as SizeSymbol, code.define(`hal.buffer_view.dim<${view} : ${VIEW}>[${axis}] : index`));
   });
+  // The import checks the same, but the compiler drops it where the elements are not used.
+  const shape = type.sizes.map((each) => code.size(each)).join(", ");
+  const element = code.once(`hal.element_type<${elementType(type.dtype)}> : i32`);
+  const encoding = code.once("hal.encoding_type<dense_row_major> : i32");
+  code.statement(
+    `hal.buffer_view.assert<${view} : ${VIEW}> message(${quote(name)}) shape([${shape}]) type(${element}) encoding(${encoding})`,
+  );
   const imported = code.define(
     `hal.tensor.import wait(%wait) => ${view} ${quote(name)} : ${VIEW} -> ${code.shapedType(type)}`,
   );

@@ -1,5 +1,5 @@
 // The files beside a model that hold its weights.
-import { statSync } from "node:fs";
+import { existsSync, statSync } from "node:fs";
 import { isAbsolute, join, normalize } from "node:path";
 import { RtError } from "@rt/base";
 import { readBytes, withFile } from "@rt/formats/internal";
@@ -33,7 +33,7 @@ export class ExternalData {
   /** Goes by the text alone: the file may be a link to anywhere, as it is in Hugging Face's cache. */
   #check(given: string): string {
     const refuse = (problem: string): RtError =>
-      new RtError("INVALID_ARGUMENT", `its weights are in ${JSON.stringify(given)}, ${problem}`);
+      new RtError("INVALID_ARGUMENT", `its weights are in ${JSON.stringify(given.slice(0, 300))}, ${problem}`);
     const location = normalize(given.replaceAll("\\", "/"));
     if (this.files.has(location)) return location;
     if (isAbsolute(location) || /^[a-z]:/i.test(location) || location.split("/")[0] === "..") {
@@ -41,9 +41,8 @@ export class ExternalData {
     }
     if (this.folder === undefined)
       throw refuse("which only a model on disk can name; pass the model's path in place of its bytes");
-    const status = location.includes("\0")
-      ? undefined
-      : statSync(join(this.folder, location), { throwIfNoEntry: false });
+    const path = join(this.folder, location);
+    const status = existsSync(path) ? statSync(path) : undefined;
     if (!status?.isFile()) throw refuse("which is missing; put that file beside the model");
     this.files.set(location, status.size);
     return location;
