@@ -9,6 +9,12 @@ add_compile_options(-ffp-contract=fast -fno-math-errno -fno-exceptions -fno-rtti
 # This keeps the steps of several vectors interleaved, as the source has them.
 add_compile_options($<$<CXX_COMPILER_ID:GNU>:-fno-tree-ter>)
 
+if(RT_SANITIZE)
+  # With these checks in line, the unrolled loops take minutes to compile.
+  add_compile_options(-fno-sanitize=alignment,null,object-size,pointer-overflow,signed-integer-overflow
+    $<$<CXX_COMPILER_ID:GNU>:--param=asan-instrumentation-with-call-threshold=0>)
+endif()
+
 add_library(kernels STATIC native/instruction_sets.cc)
 
 # Compiles SOURCES with FLAGS, in the namespace rt::kernels::NAMESPACE.

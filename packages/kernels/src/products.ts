@@ -59,7 +59,8 @@ export const matmul: Kernel<
  *   valueSize]` and y `[batch, heads, queries, valueSize]`. The last dimension of each is contiguous.
  * - `heads` is a multiple of `keyHeads`, and head h uses key head `floor(h / (heads / keyHeads))`.
  * - The mask is `[batch, heads, queries, keys]`, and a stride of 0 broadcasts.
- * - With `isCausal`, query i sees only the keys up to `i + causalOffset`, which may be negative. The rest score -inf.
+ * - With `isCausal`, query i sees only the keys up to `i + causalOffset`, which may be negative. The rest score -inf,
+ *   and their values may be left unread.
  * - A query whose scores are all -inf gives NaN, or 0 with `zeroesMaskedRows`. With no keys, y is 0.
  *
  * The work is `batch * heads * queries * keys * (headSize + valueSize)`.

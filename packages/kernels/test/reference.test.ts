@@ -1,6 +1,6 @@
 // Each kernel against a plain reference in f64. RT_TEST_SEED and RT_TEST_CASES ask for other cases, and for more.
 import { spawnSync } from "node:child_process";
-import { cpuInstructionSets } from "@rt/kernels/internal";
+import { attention, conv, cpuInstructionSets, depthwise, linear, pool, rotary } from "@rt/kernels/internal";
 import { expect, test } from "vitest";
 import { encodeJob, runnerPath } from "../runner/job.ts";
 import { attentionCase } from "./cases/attention.ts";
@@ -39,15 +39,21 @@ function findMistake({ expected, bound }, result) {
   return index < 0 ? undefined : `element ${index} is ${result[index]}, not ${expected[index]} ± ${bound[index]}`;
 }
 
-function check(cases, input, [file, ...args]) {
+/** Gives each case's mistake, or undefined. */
+function run(cases, input, [file, ...args]) {
   const { stdout, stderr, error } = spawnSync(file, args, { input, maxBuffer: Infinity });
   const words = new Float32Array(new Uint8Array(stdout ?? []).buffer);
   let at = 0;
-  for (const each of cases) {
+  return cases.map((each) => {
     const [status, result] = [words[at], words.subarray(at + 1, (at += 1 + each.expected.length))];
-    const mistake =
-      status === undefined ? `crashed: ${error ?? ""} ${stderr}` : status === 0 ? "refused" : findMistake(each, result);
-    if (mistake) expect.fail(`${[file, ...args].join(" ")}: ${JSON.stringify(each.scalars)}: ${mistake}`);
+    if (status === undefined) return `crashed: ${error ?? ""} ${stderr}`;
+    return status === 0 ? "refused" : findMistake(each, result);
+  });
+}
+
+function check(cases, input, command) {
+  for (const [index, mistake] of run(cases, input, command).entries()) {
+    if (mistake) expect.fail(`${command.join(" ")}: ${JSON.stringify(cases[index].scalars)}: ${mistake}`);
   }
 }
 
@@ -76,4 +82,21 @@ test.each([
     const input = Buffer.concat(cases.flatMap((each) => encode(random, each)));
     for (const command of COMMANDS) check(cases, input, command);
   }
+});
+
+const STEPS = { strideHeight: 1, strideWidth: 1, dilationHeight: 1, dilationWidth: 1 };
+
+test.each([
+  [linear.f32, {}, { activation: 10 }],
+  [linear.bf16Pairs, {}, { residualMode: 3 }],
+  [attention, { batch: 1, heads: 4, keyHeads: 2 }, { keyHeads: 3 }],
+  [rotary, { size: 2 }, { size: 3 }],
+  [conv, { ...STEPS, channels: 4, groups: 2 }, { groups: 3 }],
+  [conv, { ...STEPS, groups: 1 }, { groups: 0 }],
+  [depthwise, STEPS, { strideWidth: 0 }],
+  [pool, STEPS, { mode: 3 }],
+])("$symbol refuses a scalar that has no meaning", (kernel, scalars, wrong) => {
+  const cases = [scalars, { ...scalars, ...wrong }].map((each) => ({ kernel, scalars: each, expected: [] }));
+  const input = Buffer.concat(cases.flatMap((each) => encode(new Random(SEED), each)));
+  for (const command of COMMANDS) expect(run(cases, input, command)).toEqual([undefined, "refused"]);
 });

@@ -6,8 +6,9 @@
 namespace rt::kernels::RT_SET {
 
 bool Attention(const AttentionParameters& p, Share share) {
-  if (p.batch <= 0 || p.heads <= 0 || p.queries <= 0 || p.value_size <= 0) return true;
+  if (p.heads <= 0) return true;
   if (p.key_heads <= 0 || p.heads % p.key_heads != 0 || p.keys < 0 || p.head_size < 0) return false;
+  if (p.batch <= 0 || p.queries <= 0 || p.value_size <= 0) return true;
   const Index key_heads = p.batch * p.key_heads, queries = p.heads / p.key_heads * p.queries;
   if (!share.KeepForWork(float(key_heads) * Max(queries, 8) * p.keys * (p.head_size + p.value_size))) return true;
 

@@ -11,14 +11,14 @@ RT_INLINE Several<kCount> Activate(const Several<kCount>& x, Vec alpha, Vec beta
   const auto times_x = [&](const Several<kCount>& factor)
                            RT_LAMBDA { return Map([](Vec x, Vec factor) RT_LAMBDA { return x * factor; }, x, factor); };
 #define RT_EACH(formula) Map([&](Vec x) RT_LAMBDA { return formula; }, x)
-  if constexpr (kActivation == kClamp) return RT_EACH(Min(beta, Max(alpha, x)));
+  if constexpr (kActivation == kClamp) return RT_EACH(Clamp(x, alpha, beta));
   if constexpr (kActivation == kLeakyRelu) return RT_EACH(x < 0 ? x * alpha : x);
   if constexpr (kActivation == kGelu) return times_x(NormalCdf(x));
   if constexpr (kActivation == kGeluTanh) return times_x(Sigmoid(RT_EACH(x * (x * x * 0.0713548163f + 1.59576912f))));
   if constexpr (kActivation == kSwish) return times_x(Sigmoid(RT_EACH(x * alpha)));
   if constexpr (kActivation == kSigmoid) return Sigmoid(x);
   if constexpr (kActivation == kTanh) return Tanh(x);
-  if constexpr (kActivation == kHardSigmoid) return RT_EACH(Min(Splat(1), Max(Vec{}, x * alpha + beta)));
+  if constexpr (kActivation == kHardSigmoid) return RT_EACH(HardSigmoid(x, alpha, beta));
   if constexpr (kActivation == kHardSwish) return times_x(Activate<kHardSigmoid>(x, alpha, beta));
 #undef RT_EACH
   return x;

@@ -5,6 +5,9 @@
 
 namespace rt::kernels::RT_SET {
 
+RT_INLINE Vec Clamp(Vec x, Vec low, Vec high) { return Min(high, Max(low, x)); }
+RT_INLINE Vec HardSigmoid(Vec x, Vec alpha, Vec beta) { return Clamp(x * alpha + beta, Vec{}, Splat(1)); }
+
 struct Ending {
   // Both are null where absent. The residual has the strides of the result.
   const float* bias = nullptr;

@@ -8,24 +8,26 @@ namespace {
 
 struct Halves : WidensToF32 {
   static constexpr Index kRowBytes = kPanel * sizeof(uint16_t);
-  RT_INLINE static const uint16_t* At(const char* panel, Index k, int vector) {
-    return reinterpret_cast<const uint16_t*>(panel) + k * kPanel + vector * kLanes;
+  RT_INLINE static const uint16_t* At(const char* row, int vector) {
+    return reinterpret_cast<const uint16_t*>(row) + vector * kLanes;
   }
 };
 
 struct F16 : Halves {
-  RT_INLINE static Vec Load(const char* panel, Index k, int vector) { return LoadF16(At(panel, k, vector)); }
+  RT_INLINE static Vec Load(const char* panel, Index at, int vector) { return LoadF16(At(panel + at, vector)); }
 };
 
 struct Bf16 : Halves {
-  RT_INLINE static Vec Load(const char* panel, Index k, int vector) {
-    return Vec(LoadHalves(At(panel, k, vector)) << 16);
+  RT_INLINE static Vec Load(const char* panel, Index at, int vector) {
+    return Vec(LoadHalves(At(panel + at, vector)) << 16);
   }
 };
 
+// Even rows are the low halves of their pairs, and odd rows the high ones.
 struct Bf16Pairs : Halves {
-  RT_INLINE static Vec Load(const char* panel, Index k, int vector) {
-    return Vec(Bits(RT_SET::Load(At(panel, k & ~1, 2 * vector))) << (k & 1 ? 0 : 16) & 0xffff0000);
+  RT_INLINE static Vec Load(const char* panel, Index at, int vector) {
+    const Bits pairs = Bits(RT_SET::Load(At(panel + (at & ~kRowBytes), 2 * vector)));
+    return Vec(pairs << (at & kRowBytes ? 0 : 16) & 0xffff0000);
   }
 };
 
@@ -62,7 +64,7 @@ class WideningLinear final : public PlainLinear {
     for (Index panel = 0; panel < panels.size(); panel++) {
       const char* from = static_cast<const char*>(stored.data) + panel * stored.panel_bytes;
       for (Index k = 0; k < depths.size(); k++) {
-        for (int j = 0; j < kPanelVectors; j++, to += kLanes) Store(to, Format::Load(from, k, j));
+        for (int j = 0; j < kPanelVectors; j++, to += kLanes) Store(to, Format::Load(from, k * Format::kRowBytes, j));
       }
     }
     return {&kF32Tiles, widened_, depths.size() * kF32Tiles.row_bytes};

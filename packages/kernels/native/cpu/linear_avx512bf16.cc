@@ -6,7 +6,7 @@ namespace {
 
 struct Pairs {
   static constexpr Index kRowBytes = kPanel * 2 * sizeof(uint16_t);
-  RT_INLINE static Vec Load(const char* panel, Index k, int) { return avx512::Load(panel + k * kRowBytes); }
+  RT_INLINE static Vec Load(const char* panel, Index at, int) { return avx512::Load(panel + at); }
   RT_INLINE static Vec MultiplyAdd(Vec sum, Vec a, Vec b) { return _mm512_dpbf16_ps(sum, __m512bh(a), __m512bh(b)); }
 };
 

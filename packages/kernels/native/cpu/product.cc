@@ -75,8 +75,8 @@ void Product::Run(Share share) {
 void Product::RunBlock(const Plan& plan, Index batch, Range row_tiles, Range panels, const char* next_weights) {
   const Range block_rows = {plan.row_tiles.FirstRow(row_tiles.first), plan.row_tiles.FirstRow(row_tiles.end)};
   const Index column = panels.first * kPanel;
-  // With a tile or two, each streams its own weights.
-  const bool prefetches = weights && row_tiles.size() >= 3;
+  // A single tile streams its own weights.
+  const bool prefetches = weights && row_tiles.size() > 1;
   const Index tiles_per_panel = Max(row_tiles.size() / panels.size(), 1);
 
   Index k = 0;

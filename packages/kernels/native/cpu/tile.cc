@@ -5,8 +5,8 @@ namespace {
 
 struct F32 : WidensToF32 {
   static constexpr Index kRowBytes = kPanel * sizeof(float);
-  RT_INLINE static Vec Load(const char* panel, Index k, int vector) {
-    return RT_SET::Load(panel + k * kRowBytes + vector * sizeof(Vec));
+  RT_INLINE static Vec Load(const char* panel, Index at, int vector) {
+    return RT_SET::Load(panel + at + vector * sizeof(Vec));
   }
 };
 

@@ -55,7 +55,7 @@ void MultiplyBlock(const Tile& block, Index rows);
 // Ends the rows from `first_row` on, whose sums are in memory.
 void FinishTile(const Tile& tile, Index first_row, Index rows, float* sums, Index sums_stride);
 
-// A format of b has `kRowBytes`, `Load(panel, k, vector)` and `MultiplyAdd(sum, a, b)`.
+// A format of b has `kRowBytes`, `Load(panel, row_offset_in_bytes, vector)` and `MultiplyAdd(sum, a, b)`.
 struct WidensToF32 {
   RT_INLINE static Vec MultiplyAdd(Vec sum, Vec a, Vec b) { return a * b + sum; }
 };
@@ -64,24 +64,26 @@ struct WidensToF32 {
 
 template <typename Format, bool kPrefetches, int kRows, int kVectors>
 RT_INLINE void SumTile(const Tile& tile, Index index, Vec (&sums)[kRows][kVectors]) {
-  // Rows that come from memory need far more time to arrive than a low tile takes for a step.
-  constexpr Index kAheadBytes = kRows <= 3 ? 1024 : 512;
   const Index a_row_stride = tile.a_row_stride, a_depth_stride = tile.a_depth_stride;
   const Index panel_bytes = tile.b_panel_bytes, depth = tile.depth, upcoming_step = tile.upcoming_step;
   const float* a = tile.a + index * kRows * a_row_stride;
   const auto* b = static_cast<const char*>(tile.b);
-  const void* upcoming = tile.upcoming;
+  uintptr_t upcoming = reinterpret_cast<uintptr_t>(tile.upcoming) + index * depth * upcoming_step;
   RT_FOR_SUMS sums[i][j] = Vec{};
-  for (Index k = 0; k < depth; k++) {
+  for (Index at = 0, end = depth * Format::kRowBytes; at < end;
+       at += Format::kRowBytes, a += a_depth_stride, upcoming += upcoming_step) {
+    // One offset serves all panels. Left alone, the optimizer steps a pointer for each, in slots that the sums need.
+    asm("" : "+r"(at), "+r"(a));
     Vec row[kVectors];
     RT_UNROLL for (int j = 0; j < kVectors; j++) {
       const char* panel = b + j / kPanelVectors * panel_bytes;
-      row[j] = Format::Load(panel, k, j % kPanelVectors);
-      if (kPrefetches && j % kPanelVectors == 0) PrefetchToL1(panel, k * Format::kRowBytes + kAheadBytes);
+      row[j] = Format::Load(panel, at, j % kPanelVectors);
+      // A low tile is bound by memory. For a tall one b is in L2 already, and this would slow it down.
+      if (kPrefetches && kRows <= 3 && j % kPanelVectors == 0) PrefetchToL2(panel, at + 1024);
     }
-    if (kPrefetches) PrefetchToL2(upcoming, (index * depth + k) * upcoming_step);
+    if (kPrefetches) PrefetchToL2(reinterpret_cast<const void*>(upcoming));
     RT_UNROLL for (int i = 0; i < kRows; i++) {
-      const Vec factor = Splat(a[i * a_row_stride + k * a_depth_stride]);
+      const Vec factor = Splat(a[i * a_row_stride]);
       RT_UNROLL for (int j = 0; j < kVectors; j++) sums[i][j] = Format::MultiplyAdd(sums[i][j], factor, row[j]);
     }
   }
@@ -95,29 +97,34 @@ RT_INLINE const Tile& Reread(const Tile* tile) {
 
 template <int kRows, int kVectors>
 RT_INLINE void EndTile(const Tile& tile, Index index, Vec (&sums)[kRows][kVectors]) {
+  using enum Activation;
   const Ending& ending = tile.ending;
-  if (tile.columns < kVectors * kLanes || ending.activation > Activation::kClamp || ending.is_residual_last) {
+  const Index last_count = kHasFreeMasks ? tile.columns - (kVectors - 1) * kLanes : kLanes;
+  const bool is_simple = (ending.activation <= kClamp || ending.activation == kHardSwish) && !ending.is_residual_last;
+  if (!is_simple || (!kHasFreeMasks && tile.columns < kVectors * kLanes)) {
     alignas(64) float stored[kRows][kVectors * kLanes];
     RT_FOR_SUMS Store(&stored[i][j * kLanes], sums[i][j]);
     return FinishTile(tile, index * kRows, kRows, stored[0], kVectors * kLanes);
   }
   const Index row_stride = tile.c_row_stride, panel_stride = tile.c_panel_stride, first = index * kRows * row_stride;
+  const auto count = [&](int j) RT_LAMBDA { return j == kVectors - 1 ? last_count : kLanes; };
   const auto for_each = [&](auto* at, auto use) RT_LAMBDA {
     RT_UNROLL for (int i = 0; i < kRows; i++, at += row_stride) {
       // Or every address is worked out first, and spilled.
       asm volatile("" : "+r"(at));
-      RT_UNROLL for (int j = 0; j < kVectors; j++)
-          use(sums[i][j], at + j / kPanelVectors * panel_stride + j % kPanelVectors * kLanes);
+      RT_UNROLL for (int j = 0; j < kVectors; j++) {
+        use(sums[i][j], at + j / kPanelVectors * panel_stride + j % kPanelVectors * kLanes, count(j));
+      }
     }
   };
-  const auto add = [](Vec& sum, const float* at) RT_LAMBDA { sum += Load(at); };
+  const auto add = [](Vec& sum, const float* at, Index count) RT_LAMBDA { sum += LoadFirst(at, count); };
   if (tile.accumulates) for_each(tile.c + first, add);
-  if (const float* bias = ending.bias) RT_FOR_SUMS sums[i][j] += Load(bias + j * kLanes);
+  if (const float* bias = ending.bias) RT_FOR_SUMS add(sums[i][j], bias + j * kLanes, count(j));
   if (ending.residual) for_each(ending.residual + first, add);
-  if (ending.activation == Activation::kClamp) {
-    RT_FOR_SUMS sums[i][j] = Min(Splat(ending.beta), Max(Splat(ending.alpha), sums[i][j]));
-  }
-  for_each(tile.c + first, [](Vec sum, float* at) RT_LAMBDA { Store(at, sum); });
+  const Vec alpha = Splat(ending.alpha), beta = Splat(ending.beta);
+  if (ending.activation == kClamp) RT_FOR_SUMS sums[i][j] = Clamp(sums[i][j], alpha, beta);
+  if (ending.activation == kHardSwish) RT_FOR_SUMS sums[i][j] *= HardSigmoid(sums[i][j], alpha, beta);
+  for_each(tile.c + first, [](Vec sum, float* at, Index count) RT_LAMBDA { StoreFirst(at, sum, count); });
 }
 
 #undef RT_FOR_SUMS

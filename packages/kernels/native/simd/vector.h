@@ -43,6 +43,8 @@ namespace rt::kernels::RT_SET {
 
 inline constexpr int kLanes = RT_LANES;
 inline constexpr int kRegisters = RT_REGISTERS;
+// Whether part of a vector is loaded and stored as fast as a whole one.
+inline constexpr bool kHasFreeMasks = kLanes == 16;
 inline constexpr float kInfinity = __builtin_inff();
 
 using Vec = float __attribute__((vector_size(4 * kLanes)));
@@ -70,10 +72,13 @@ RT_INLINE Vec Abs(Vec v) { return Vec(Bits(v) & 0x7fffffff); }
 
 // These two touch only `count` floats, from 0 to kLanes. The other lanes load as 0.
 #if defined(RT_HAS_MASKS)
+RT_INLINE bool SkipsMask(Index count) { return (!kHasFreeMasks || __builtin_constant_p(count)) && count == kLanes; }
 RT_INLINE Vec LoadFirst(const float* from, Index count) {
-  return count == kLanes ? Load(from) : MaskedLoad(from, count);
+  return SkipsMask(count) ? Load(from) : MaskedLoad(from, count);
 }
-RT_INLINE void StoreFirst(float* to, Vec v, Index count) { count == kLanes ? Store(to, v) : MaskedStore(to, v, count); }
+RT_INLINE void StoreFirst(float* to, Vec v, Index count) {
+  SkipsMask(count) ? Store(to, v) : MaskedStore(to, v, count);
+}
 #else
 [[gnu::noinline]] inline Vec LoadLanes(const float* from, Index count) {
   Vec v = {};
