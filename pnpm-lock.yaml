@@ -144,9 +144,6 @@ importers:
 
   packages/driver-cuda:
     dependencies:
-      '@rt/base':
-        specifier: workspace:^
-        version: link:../base
       '@rt/hal':
         specifier: workspace:^
         version: link:../hal
@@ -157,9 +154,6 @@ importers:
 
   packages/driver-hip:
     dependencies:
-      '@rt/base':
-        specifier: workspace:^
-        version: link:../base
       '@rt/hal':
         specifier: workspace:^
         version: link:../hal
@@ -180,9 +174,6 @@ importers:
 
   packages/gpu-core:
     dependencies:
-      '@rt/base':
-        specifier: workspace:^
-        version: link:../base
       '@rt/hal':
         specifier: workspace:^
         version: link:../hal

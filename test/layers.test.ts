@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { expect, test } from "vitest";
 
 const PACKAGES = join(import.meta.dirname, "../packages");
-const GPU = ["base", "hal", "gpu-core"];
+const GPU = ["hal", "gpu-core"];
 const MAY_USE = {
   base: [],
   vm: ["base"],
@@ -11,7 +11,7 @@ const MAY_USE = {
   formats: ["base"],
   hal: ["base", "vm", "formats"],
   "driver-cpu": ["base", "kernels", "vm", "hal"],
-  "gpu-core": ["base", "hal"],
+  "gpu-core": ["hal"],
   "driver-cuda": GPU,
   "driver-hip": GPU,
   io: ["base", "vm", "formats", "hal"],

@@ -1,3 +1,3 @@
 import { packageBuild } from "../../tools/tsdown.base.mjs";
 
-export default packageBuild(["src/index.ts", "src/internal.ts"]);
+export default packageBuild(["src/index.ts", "src/internal.ts", "src/kit.ts"]);

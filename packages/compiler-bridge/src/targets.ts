@@ -17,7 +17,12 @@ export type Target = TargetName | `${Exclude<TargetName, "vmvx">}:${string}`;
 export type Targets = Target | readonly Target[] | Readonly<Record<string, Target>>;
 
 /** A device to compile for: a `Device` of @rt/runtime, or its URI. */
-export type DeviceLike = string | { readonly info: { readonly uri?: string; readonly architecture?: string } };
+export type DeviceLike =
+  | string
+  | {
+      readonly info: { readonly uri?: string; readonly architecture?: string };
+      readonly compileTarget?: string | readonly string[];
+    };
 
 export interface TargetOptions {
   /** The default follows `device`, and is `cpu` without one. */
@@ -63,12 +68,17 @@ function parseTargets(targets: Targets): Choice[] {
   return choices;
 }
 
+function declaredTarget(device: DeviceLike): string | readonly string[] | undefined {
+  return typeof device === "string" ? undefined : device?.compileTarget;
+}
+
 function parseDevice(device: DeviceLike): Choice {
   const info =
     typeof device === "string" ? { uri: device, architecture: undefined } : (device as typeof device | null)?.info;
   const hint = `${info?.uri ?? ""} ${info?.architecture ?? ""}`;
   if (/^cuda| sm_/.test(hint)) return { kind: "cuda", architecture: info?.architecture };
   if (/^hip| gfx/.test(hint)) return { kind: "hip", architecture: info?.architecture };
+  if (typeof declaredTarget(device) === "string") return parseTarget(declaredTarget(device));
   if (/^local/.test(hint)) return { kind: "cpu" };
   throw invalidArgument(
     "device",
@@ -127,7 +137,11 @@ export async function resolveTargets(options: TargetOptions, extraFlags: readonl
   if (options.target === undefined && (given.has("iree-hal-target-device") || given.has("iree-hal-target-backends"))) {
     return { flags: [], cpuOnly: false, fallbacks: [] };
   }
-  const devices = [options.device ?? []].flat().map(parseDevice);
+  const givenDevices = [options.device ?? []].flat();
+  const declared =
+    givenDevices.length === 1 && options.target === undefined ? declaredTarget(givenDevices[0]) : undefined;
+  if (typeof declared === "object") return { flags: declared, cpuOnly: false, fallbacks: [] };
+  const devices = givenDevices.map(parseDevice);
   const choices = options.target === undefined && devices.length > 0 ? devices : parseTargets(options.target ?? "cpu");
   const has = (kind: TargetName): boolean => choices.some((choice) => choice.kind === kind);
   const architecture = (kind: TargetName): string | undefined =>

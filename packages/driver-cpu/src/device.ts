@@ -1,12 +1,12 @@
-import { RtError } from "@rt/base";
-import { Slot } from "@rt/base/internal";
-import { createHostChannel, splitHostChannel } from "@rt/hal/internal";
-import type { DeviceInfo, DeviceOptions, Driver, DriverDevice, ExecutableSource } from "@rt/hal/internal";
+import { createHostChannel, type OptionValues, readOptions, RtError, Slot, splitHostChannel } from "@rt/hal/driver";
+import type { DeviceInfo, Driver, DriverDevice, ExecutableSource } from "@rt/hal/driver";
 import { ARCHITECTURE, findFormat, FORMAT_NAMES, loadExecutable } from "./formats.ts";
 import { processorName, usableThreads } from "./machine-linux.ts";
 import { addon } from "./native.ts";
-import { keepsDenormals, pluginPaths, spinNanoseconds, threadCount } from "./options.ts";
+import { CPU_OPTIONS, DEFAULT_SPIN_MICROSECONDS, MAX_THREADS } from "./options.ts";
 import { addPlugin } from "./plugins.ts";
+
+type Options = OptionValues<typeof CPU_OPTIONS>;
 
 let features: ReadonlyMap<string, boolean> | undefined;
 let modelName: string | undefined;
@@ -31,16 +31,15 @@ class CpuDevice implements DriverDevice {
   readonly splitChannel = splitHostChannel;
   readonly #threads: number;
 
-  constructor(id: string, threads: number, options: DeviceOptions) {
-    const settings = [threads, spinNanoseconds(options), keepsDenormals(options)] as const;
-    const plugins = pluginPaths(options);
+  constructor(id: string, threads: number, options: Options) {
+    const spinNanoseconds = 1000 * (options.task_worker_spin_us ?? DEFAULT_SPIN_MICROSECONDS);
     this.id = id;
     this.info = describeDevice(id);
     this.#threads = threads;
     this.slot = Slot.take();
     try {
-      addon().openDevice(this.slot.id, ...settings);
-      for (const plugin of plugins) addPlugin(this.slot, plugin);
+      addon().openDevice(this.slot.id, threads, spinNanoseconds, options.denormals === "keep");
+      for (const plugin of options.executable_plugin ?? []) addPlugin(this.slot, plugin);
     } catch (error) {
       this.slot.free();
       throw error;
@@ -61,25 +60,32 @@ class CpuDevice implements DriverDevice {
   }
 }
 
-function cpuDriver(name: string, threadsFor: (options: DeviceOptions) => number): Driver {
+function cpuDriver(name: string, summary: string, threadsFor: (options: Options) => number): Driver {
   return {
     name,
+    summary,
+    options: CPU_OPTIONS,
+    compileTarget: "cpu",
     listDevices: () => [describeDevice(name)],
-    open(path, options) {
+    open(path, given) {
       if (path !== "" && path !== "0") {
         throw new RtError("NOT_FOUND", `there is no device ${name}://${path}; this driver has one, named ${name}`);
       }
+      const options = readOptions(CPU_OPTIONS, given);
       return new CpuDevice(name, threadsFor(options), options);
     },
   };
 }
 
 /** Runs each call's kernels on one thread. */
-export const localSync: Driver = cpuDriver("local-sync", () => 1);
+export const localSync: Driver = cpuDriver("local-sync", "The CPU, one kernel at a time on one thread", () => 1);
 
 /** Shares each dispatch among the threads of the process's pool. */
-export const localTask: Driver = cpuDriver("local-task", (options) => {
+export const localTask: Driver = cpuDriver("local-task", "The CPU, with a pool of threads", (options) => {
   const machineThreads = usableThreads();
   addon().setCapacity(machineThreads);
-  return threadCount(options, machineThreads);
+  return (
+    options.task_topology_group_count ||
+    Math.min(machineThreads, options.task_topology_max_group_count ?? MAX_THREADS, MAX_THREADS)
+  );
 });

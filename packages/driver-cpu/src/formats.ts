@@ -1,7 +1,5 @@
 import { createRequire } from "node:module";
-import { RtError } from "@rt/base";
-import type { External, Slot } from "@rt/base/internal";
-import type { ExecutableSource } from "@rt/hal/internal";
+import { type ExecutableSource, type External, RtError, type Slot } from "@rt/hal/driver";
 import { addon } from "./native.ts";
 
 /** As the compiler names it. */

@@ -2,7 +2,7 @@
 import { RtError } from "@rt/base";
 import { requireViews } from "@rt/base/internal";
 import { type HalDevice, type HalFunction, halModuleOver } from "@rt/hal/internal";
-import type { HostModule } from "@rt/vm/internal";
+import type { HostModule } from "@rt/vm/kit";
 import { inlineFunctions } from "./inline/hal-inline.ts";
 import { loaderFunctions } from "./inline/hal-loader.ts";
 import { vmvxModule } from "./vmvx/module.ts";

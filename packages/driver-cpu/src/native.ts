@@ -1,5 +1,5 @@
 import { join } from "node:path";
-import { baseTable, type External, loadAddon } from "@rt/base/internal";
+import { baseTable, type External, loadAddon } from "@rt/hal/driver";
 
 /** Arguments named `slot` and `device` are the `id` of a `Slot`. */
 export interface CpuAddon {

@@ -1,5 +1,4 @@
-import { invalidArgument } from "@rt/base/internal";
-import type { DeviceOptions } from "@rt/hal/internal";
+import type { OptionSpec } from "@rt/hal/driver";
 
 /** The options of the CPU devices, by the names of their command-line flags. */
 export type CpuOptions = {
@@ -15,35 +14,34 @@ export type CpuOptions = {
   readonly task_worker_spin_us?: number;
 };
 
-const MOST_THREADS = 64;
-const DEFAULT_SPIN_MICROSECONDS = 100;
-const MOST_SPIN_MICROSECONDS = 1_000_000;
+export const MAX_THREADS = 64;
+export const DEFAULT_SPIN_MICROSECONDS = 100;
 
-function wholeNumber(options: DeviceOptions, name: keyof CpuOptions, least: number, most: number): number | undefined {
-  const given = options[name];
-  if (given === undefined) return undefined;
-  const value = typeof given === "string" && /^\d+$/.test(given) ? Number(given) : given;
-  if (typeof value === "number" && Number.isInteger(value) && value >= least && value <= most) return value;
-  const range = most === Infinity ? `from ${least}` : `from ${least} to ${most}`;
-  throw invalidArgument(name, `a whole number ${range}`, given);
-}
+type Spec<Type> = OptionSpec & { readonly type: Type };
 
-export function threadCount(options: DeviceOptions, machineThreads: number): number {
-  const exact = wholeNumber(options, "task_topology_group_count", 0, MOST_THREADS);
-  const most = wholeNumber(options, "task_topology_max_group_count", 1, Infinity) ?? MOST_THREADS;
-  return exact || Math.min(machineThreads, most, MOST_THREADS);
-}
-
-export function spinNanoseconds(options: DeviceOptions): number {
-  return 1000 * (wholeNumber(options, "task_worker_spin_us", 0, MOST_SPIN_MICROSECONDS) ?? DEFAULT_SPIN_MICROSECONDS);
-}
-
-export function keepsDenormals({ denormals = "flush" }: DeviceOptions): boolean {
-  if (denormals !== "flush" && denormals !== "keep") throw invalidArgument("denormals", '"flush" or "keep"', denormals);
-  return denormals === "keep";
-}
-
-export function pluginPaths({ executable_plugin: paths = "" }: DeviceOptions): string[] {
-  if (typeof paths !== "string") throw invalidArgument("executable_plugin", "a path, or one on each line", paths);
-  return paths.split("\n").filter((path) => path !== "");
-}
+export const CPU_OPTIONS: {
+  readonly denormals: Spec<"string">;
+  readonly executable_plugin: Spec<"strings">;
+} & Record<Extract<keyof CpuOptions, `task_${string}`>, Spec<"integer">> = {
+  denormals: {
+    type: "string",
+    choices: ["flush", "keep"],
+    help: "What CPU kernels do with denormal floats. They flush by default.",
+  },
+  executable_plugin: { type: "strings", help: "A library with functions that CPU kernels import." },
+  task_topology_group_count: {
+    type: "integer",
+    maximum: MAX_THREADS,
+    help: "The threads of local-task. With 0 it has one for each usable core.",
+  },
+  task_topology_max_group_count: {
+    type: "integer",
+    minimum: 1,
+    help: "The most threads that local-task picks by itself.",
+  },
+  task_worker_spin_us: {
+    type: "integer",
+    maximum: 1_000_000,
+    help: "How long an idle thread looks for work before it sleeps.",
+  },
+};

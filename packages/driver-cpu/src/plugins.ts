@@ -1,6 +1,6 @@
 import { readFileSync } from "node:fs";
 import { resolve } from "node:path";
-import { type Slot, toRtError } from "@rt/base/internal";
+import { type Slot, toRtError } from "@rt/hal/driver";
 import { startImportServer } from "./imports/start.ts";
 import { addon } from "./native.ts";
 

@@ -1,4 +1,4 @@
-import { RtError } from "@rt/base";
+import { RtError } from "@rt/hal/driver";
 import { checkElf, isElf } from "@rt/gpu-core";
 
 /** 90 for sm_90. */

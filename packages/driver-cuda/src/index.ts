@@ -1,6 +1,6 @@
 import { join } from "node:path";
 import { gpuDriver } from "@rt/gpu-core";
-import type { Driver } from "@rt/hal";
+import type { Driver } from "@rt/hal/driver";
 import { capabilityOf, checkPtxOrCubin } from "./image.ts";
 
 function query(category: string, key: string, architecture: string): number | undefined {
@@ -12,6 +12,7 @@ function query(category: string, key: string, architecture: string): number | un
 /** NVIDIA GPUs, as `cuda://0` or `cuda://GPU-<uuid>`. */
 export const cuda: Driver = gpuDriver({
   name: "cuda",
+  summary: "NVIDIA GPUs",
   packageFolder: join(import.meta.dirname, ".."),
   library: {
     title: "NVIDIA's CUDA library",

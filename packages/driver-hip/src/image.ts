@@ -1,4 +1,4 @@
-import { RtError } from "@rt/base";
+import { RtError } from "@rt/hal/driver";
 import { checkElf, isElf } from "@rt/gpu-core";
 
 /** The target that a code object's metadata names, as in amdgcn-amd-amdhsa--gfx942:xnack-. */

@@ -1,6 +1,6 @@
 import { join } from "node:path";
 import { gpuDriver } from "@rt/gpu-core";
-import type { Driver } from "@rt/hal";
+import type { Driver } from "@rt/hal/driver";
 import { checkCodeObject } from "./image.ts";
 
 function rocmFolders(): string[] {
@@ -10,6 +10,7 @@ function rocmFolders(): string[] {
 /** AMD GPUs, as `hip://0` or `hip://GPU-<uuid>`. */
 export const hip: Driver = gpuDriver({
   name: "hip",
+  summary: "AMD GPUs",
   packageFolder: join(import.meta.dirname, ".."),
   library: {
     title: "AMD's HIP library",

@@ -1,4 +1,4 @@
-import { baseTable, type External, loadAddon } from "@rt/base/internal";
+import { baseTable, type External, loadAddon } from "@rt/hal/driver";
 import type { Vendor } from "./vendor.ts";
 
 /** A library's title, what to do where it is missing, then the names and paths to try. */

@@ -1,5 +1,4 @@
-import { RtError } from "@rt/base";
-import { broadcastBytes, type ChannelRequest, joinJob } from "@rt/hal/internal";
+import { broadcastBytes, type ChannelRequest, joinJob, RtError } from "@rt/hal/driver";
 
 /** What NCCL needs to join a group. */
 export interface Membership {

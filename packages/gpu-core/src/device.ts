@@ -1,6 +1,4 @@
-import { RtError } from "@rt/base";
-import { Slot } from "@rt/base/internal";
-import type { ChannelRequest, DriverDevice, ExecutableSource } from "@rt/hal/internal";
+import { type ChannelRequest, type DriverDevice, type ExecutableSource, RtError, Slot } from "@rt/hal/driver";
 import type { GpuAddon } from "./addon.ts";
 import { resolveMembership } from "./channel.ts";
 import type { GpuInfo } from "./discovery.ts";

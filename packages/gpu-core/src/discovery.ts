@@ -1,6 +1,4 @@
-import { RtError } from "@rt/base";
-import { describe } from "@rt/base/internal";
-import type { DeviceInfo } from "@rt/hal/internal";
+import { describe, type DeviceInfo, RtError } from "@rt/hal/driver";
 import type { GpuAddon, LibraryRequest } from "./addon.ts";
 
 export type GpuInfo = Required<DeviceInfo>;

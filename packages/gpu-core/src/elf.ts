@@ -1,4 +1,4 @@
-import { RtError } from "@rt/base";
+import { RtError } from "@rt/hal/driver";
 
 const HEADER_SIZE = 64;
 const SECTION_WITHOUT_BYTES = 8;

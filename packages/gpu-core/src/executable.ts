@@ -1,6 +1,5 @@
 // Reads the container that schema/executable.fbs describes.
-import { RtError } from "@rt/base";
-import { Flatbuffer, type Table } from "@rt/hal/internal";
+import { Flatbuffer, RtError, type Table } from "@rt/hal/driver";
 
 export interface Kernel {
   readonly name: string;

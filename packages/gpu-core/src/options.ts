@@ -1,6 +1,5 @@
 import { join, resolve } from "node:path";
-import { invalidArgument } from "@rt/base/internal";
-import { type DeviceOptions, launchedRank } from "@rt/hal/internal";
+import { type DeviceOptions, launchedRank, type OptionSpecs, type OptionValues, readOptions } from "@rt/hal/driver";
 import type { LibraryRequest } from "./addon.ts";
 import type { LibraryFacts, Vendor } from "./vendor.ts";
 
@@ -13,26 +12,23 @@ export interface GpuOptions {
   defaultIndex(deviceCount: number): number;
 }
 
-function readSwitch(options: DeviceOptions, name: string, fallback: boolean): boolean {
-  const value = options[name] ?? fallback;
-  if (value === true || value === "true" || value === 1 || value === "1") return true;
-  if (value === false || value === "false" || value === 0 || value === "0") return false;
-  throw invalidArgument(name, "true or false", value);
+/** Without the vendor's prefix. */
+const OPTIONS = {
+  dylib_path: { type: "strings", help: "A folder that holds the vendor's library, or file:PATH." },
+  collectives_path: { type: "strings", help: "The same, for its collectives library." },
+  use_streams: { type: "boolean", help: "Launches every command on a stream, and replays no graphs." },
+  launch_blocking: { type: "boolean", help: "Waits after each command, so that a fault names its kernel." },
+  default_index: { type: "integer", help: "The device that a URI with no index opens." },
+  default_index_from_mpi: { type: "boolean", help: "Takes that index from the MPI rank, where there is one." },
+} as const;
+
+export function optionsOf(vendor: Vendor): OptionSpecs {
+  return Object.fromEntries(Object.entries(OPTIONS).map(([name, spec]) => [`${vendor.name}_${name}`, spec]));
 }
 
-function readIndex(options: DeviceOptions, name: string): number | undefined {
-  const value = options[name];
-  if (value === undefined) return undefined;
-  if (typeof value !== "boolean" && /^\d+$/.test(String(value))) return Number(value);
-  throw invalidArgument(name, "a whole number from 0", value);
-}
-
-/** Each line of the option is a folder, `file:` and a path, or the path of a `.so` file. Only those are then tried. */
-function readLibrary(options: DeviceOptions, name: string, facts: LibraryFacts): LibraryRequest {
-  const value = options[name] ?? "";
-  if (typeof value !== "string" || value.includes("\0")) throw invalidArgument(name, "a path", value);
+/** Each place is a folder, `file:` and a path, or the path of a `.so` file. Only those are then tried. */
+function libraryRequest(name: string, facts: LibraryFacts, places: readonly string[] = []): LibraryRequest {
   const namesIn = (folder: string): string[] => facts.names.map((file) => join(resolve(folder), file));
-  const places = value.split("\n").filter(Boolean);
   if (places.length === 0) {
     const advice = `install ${facts.source}, or name the library's folder in the option ${name}`;
     return [facts.title, advice, ...facts.names, ...new Set(facts.folders().flatMap(namesIn))];
@@ -44,15 +40,23 @@ function readLibrary(options: DeviceOptions, name: string, facts: LibraryFacts):
   return [facts.title, `the option ${name} chose these`, ...candidates];
 }
 
-export function readOptions(vendor: Vendor, options: DeviceOptions): GpuOptions {
-  const index = readIndex(options, `${vendor.name}_default_index`);
-  const rank = readSwitch(options, `${vendor.name}_default_index_from_mpi`, true) ? launchedRank() : undefined;
+export function readGpuOptions(vendor: Vendor, given: DeviceOptions): GpuOptions {
+  const prefix = `${vendor.name}_`;
+  const values = Object.entries(readOptions(optionsOf(vendor), given));
+  const options: OptionValues<typeof OPTIONS> = Object.fromEntries(
+    values.map(([name, value]) => [name.slice(prefix.length), value]),
+  );
+  const rank = (options.default_index_from_mpi ?? true) ? launchedRank() : undefined;
   return {
-    library: readLibrary(options, `${vendor.name}_dylib_path`, vendor.library),
-    collectivesLibrary: readLibrary(options, `${vendor.name}_collectives_path`, vendor.collectivesLibrary),
-    usesGraphs: !readSwitch(options, `${vendor.name}_use_streams`, false),
-    isBlocking: readSwitch(options, `${vendor.name}_launch_blocking`, false),
+    library: libraryRequest(`${prefix}dylib_path`, vendor.library, options.dylib_path),
+    collectivesLibrary: libraryRequest(
+      `${prefix}collectives_path`,
+      vendor.collectivesLibrary,
+      options.collectives_path,
+    ),
+    usesGraphs: !options.use_streams,
+    isBlocking: options.launch_blocking ?? false,
     // A launcher may show each rank only its own device.
-    defaultIndex: (deviceCount) => index ?? (rank ?? 0) % deviceCount,
+    defaultIndex: (deviceCount) => options.default_index ?? (rank ?? 0) % deviceCount,
   };
 }

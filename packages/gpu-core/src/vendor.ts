@@ -12,8 +12,9 @@ export interface LibraryFacts {
 
 /** The TypeScript half of what differs between vendors. The native half is native/vendor.h. */
 export interface Vendor {
-  /** The scheme of its URIs, the id of its devices, and the prefix of its options. */
+  /** The scheme of its URIs, the id of its devices, the prefix of its options, and its compile target. */
   readonly name: string;
+  readonly summary: string;
   /** The folder of the package that holds its addon. */
   readonly packageFolder: string;
   readonly library: LibraryFacts;

@@ -1,8 +1,22 @@
-// `@rt/hal/driver`: all that a driver outside this repository needs, so that it depends on this one package.
+// `@rt/hal/driver`: all that a driver needs, so that it depends on this one package.
 import { createRequire } from "node:module";
 import { dirname, join } from "node:path";
 
-export { baseTable, loadAddon, Slot } from "@rt/base/internal";
+export { RtError } from "@rt/base";
+export { baseTable, describe, type External, invalidArgument, loadAddon, Slot, toRtError } from "@rt/base/kit";
+export { Flatbuffer, type Table } from "@rt/vm/kit";
+export type {
+  ChannelRequest,
+  DeviceInfo,
+  DeviceOptions,
+  Driver,
+  DriverDevice,
+  ExecutableSource,
+} from "./driver-contract.ts";
+export { createHostChannel, splitHostChannel } from "./mpi/host-channel.ts";
+export { broadcastBytes, type JobPlace, joinJob } from "./mpi/job.ts";
+export { launchedRank } from "./mpi/launcher.ts";
+export { type OptionSpec, type OptionSpecs, type OptionValues, readOptions } from "./options.ts";
 
 /** Where a compiler finds `rt/driver.h` and the headers that it includes. */
 export const INCLUDE_FOLDERS: readonly string[] = [

@@ -7,8 +7,16 @@ export { Fence } from "./api/fence.ts";
 export { Semaphore } from "./api/semaphore.ts";
 export type { DeviceStatistics } from "./core/device.ts";
 export type { WaitOptions } from "@rt/base/internal";
-export type { ChannelRequest, DeviceInfo, DeviceOptions, Driver, DriverDevice, ExecutableSource } from "./driver.ts";
+export type {
+  ChannelRequest,
+  DeviceInfo,
+  DeviceOptions,
+  Driver,
+  DriverDevice,
+  ExecutableSource,
+} from "./driver-contract.ts";
 export type { DType } from "@rt/formats/elements";
 export { halModule, type HalModuleOptions } from "./module/index.ts";
 export type { TensorTrace } from "./module/state.ts";
+export type { OptionSpec, OptionSpecs } from "./options.ts";
 export { type Profile, type ProfileEvent, startProfile } from "./profile.ts";

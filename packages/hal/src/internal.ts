@@ -1,5 +1,4 @@
 // For rt's own packages alone.
-export type { ChannelRequest, DeviceInfo, DeviceOptions, Driver, DriverDevice, ExecutableSource } from "./driver.ts";
 export { copyShape } from "./api/buffer-view.ts";
 export { HalBuffer, MemoryKind } from "./core/buffer.ts";
 export { checkShape, HalBufferView } from "./core/buffer-view.ts";
@@ -20,10 +19,9 @@ export { hostBufferOf } from "./module/buffers.ts";
 export { constantsOf } from "./module/devices.ts";
 export { halModuleOver, MAX_DEVICES } from "./module/index.ts";
 export { define, defineWaiting, type HalFunction, type HalState } from "./module/state.ts";
+export { COMMON_OPTIONS } from "./options.ts";
 export { beginHostEvent } from "./profile.ts";
-export { Flatbuffer, type Table } from "@rt/vm/internal";
 export { HalChannel } from "./core/channel.ts";
 export { recordCollective } from "./core/collective.ts";
-export { createHostChannel, splitHostChannel } from "./mpi/host-channel.ts";
 export { broadcastBytes, joinJob } from "./mpi/job.ts";
 export { launchedRank } from "./mpi/launcher.ts";

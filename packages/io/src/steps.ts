@@ -1,7 +1,5 @@
 // One body of code for blocking and non-blocking calls: a generator yields each slow step in both forms.
-import { nextTurn, sliceIsOver, toRtError } from "@rt/base/internal";
-import { checkLimits } from "@rt/hal/internal";
-import { type CallFrame, Suspension } from "@rt/vm/internal";
+import { type CallFrame, checkLimits, nextTurn, sliceIsOver, Suspension, toRtError } from "@rt/vm/kit";
 
 interface Step {
   readonly blocking: () => unknown;

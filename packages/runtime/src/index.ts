@@ -13,6 +13,7 @@ export type { FunctionInfo } from "@rt/vm";
 export type { ArrayOf } from "./arrays.ts";
 export { describeFunction, type Dimension, type FunctionDescription, type ValueDescription } from "./description.ts";
 export { type DriverListing, listDevices, openDevice } from "./devices.ts";
+export { listDrivers, registerDriver } from "./drivers.ts";
 export { load, type LoadOptions, type ModelSource } from "./load.ts";
 export { type AnyFunctions, type CallOptions, Model } from "./model.ts";
 export { type ElementRange, Tensor, tensor, type TensorData, type TensorOptions } from "./tensor.ts";

@@ -1,7 +1,7 @@
 // What crosses between a caller and a compiled function.
 import { borrow, invalidArgument } from "@rt/base/internal";
 import { elementTypeNamed, HalBufferView } from "@rt/hal/internal";
-import { Ref, VmObject, type VmValue } from "@rt/vm/internal";
+import { Ref, VmObject, type VmValue } from "@rt/vm/kit";
 import { Tensor } from "./tensor.ts";
 
 /** A tensor or another reference, or a scalar. An i64 result is always a bigint. */

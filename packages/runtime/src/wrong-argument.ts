@@ -1,7 +1,7 @@
 // A program checks its arguments under names of its own, such as "input0" or just "tensor". This finds which one it meant.
 import { RtError } from "@rt/base";
 import { type ArgumentDetails, describeArgument, HalBufferView } from "@rt/hal/internal";
-import { VmObject, type VmValue } from "@rt/vm/internal";
+import { VmObject, type VmValue } from "@rt/vm/kit";
 import type { FunctionDescription, ValueDescription } from "./description.ts";
 
 export function argumentDetailsOf({ details }: RtError): ArgumentDetails | undefined {

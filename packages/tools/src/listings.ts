@@ -1,16 +1,9 @@
 import { RtError } from "@rt/base";
-import { type DeviceInfo, type DeviceOptions, type DriverListing, listDevices } from "@rt/runtime";
+import { type DeviceInfo, type DeviceOptions, type DriverListing, listDevices, listDrivers } from "@rt/runtime";
 import type { FlagValues } from "./flags/spec.ts";
 import type { DEVICE_FLAGS } from "./flags/tables.ts";
 import { print } from "./terminal.ts";
 import { formatBytes, suggestion } from "./text.ts";
-
-const DRIVERS: Readonly<Record<string, string>> = {
-  cuda: "NVIDIA GPUs",
-  hip: "AMD GPUs",
-  "local-sync": "The CPU, one kernel at a time on one thread",
-  "local-task": "The CPU, with a pool of threads",
-};
 
 /** The devices of all drivers, or only of the one that is named, whose failure is then an error. */
 export async function surveyDevices(only: string | undefined, options: DeviceOptions): Promise<DriverListing[]> {
@@ -53,7 +46,9 @@ export async function printListing(flags: FlagValues<typeof DEVICE_FLAGS>, optio
     const devices = (await surveyDevices(flags.list_devices, options)).flatMap((survey) => survey.devices);
     print(devices.map((device) => `${fullUri(device)}\n`).join(""));
   } else {
-    const lines = Object.entries(DRIVERS).map(([name, summary]) => `${name.padStart(16)}: ${summary}\n`);
+    const lines = listDrivers()
+      .toSorted((a, b) => a.name.localeCompare(b.name))
+      .map(({ name, summary = "" }) => `${name.padStart(16)}: ${summary}\n`);
     print(
       `${DOUBLE_RULE}# Available HAL drivers\n${DOUBLE_RULE}# --list_devices=DRIVER lists the devices of one.\n\n${lines.join("")}`,
     );

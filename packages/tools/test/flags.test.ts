@@ -6,8 +6,9 @@ import { FOREIGN_GTEST_FLAGS, GTEST_FLAGS } from "../src/check/gtest.ts";
 import { FOREIGN_FLAGS } from "../src/flags/foreign.ts";
 import { formatHelp } from "../src/flags/help.ts";
 import { parseFlags } from "../src/flags/parse.ts";
-import { DEVICE_FLAGS, DRIVER_FLAGS, INPUT_FLAGS, MODULE_FLAGS, RESULT_FLAGS } from "../src/flags/tables.ts";
+import { DEVICE_FLAGS, INPUT_FLAGS, MODULE_FLAGS, RESULT_FLAGS } from "../src/flags/tables.ts";
 import { groupByScope } from "../src/run/parameter-flags.ts";
+import { driverFlags } from "../src/session/devices.ts";
 import { scratchFolder } from "./scratch-folder.ts";
 
 const FLAGS = { ...MODULE_FLAGS, ...INPUT_FLAGS, ...RESULT_FLAGS, ...DEVICE_FLAGS, ...BENCHMARK_FLAGS };
@@ -95,7 +96,7 @@ test("the manual names every flag", () => {
   const foreign = [...FOREIGN_FLAGS, ...FOREIGN_BENCHMARK_FLAGS, ...FOREIGN_GTEST_FLAGS].map(
     ({ defaults }) => defaults,
   );
-  const names = [FLAGS, DRIVER_FLAGS, GTEST_FLAGS, ...foreign].flatMap((table) => Object.keys(table));
+  const names = [FLAGS, driverFlags(), GTEST_FLAGS, ...foreign].flatMap((table) => Object.keys(table));
   const families = [...manual.matchAll(/`--(\w+)\*`/g)].map(([, prefix]) => prefix);
   const isNamed = (name: string): boolean =>
     new RegExp(`--${name}\\b`).test(manual) || families.some((prefix) => name.startsWith(prefix));

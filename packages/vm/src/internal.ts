@@ -10,7 +10,6 @@ export {
 } from "./host-module.ts";
 export { startContext } from "./context.ts";
 export { Ref, VmObject } from "./ref.ts";
-export { Flatbuffer, type Table } from "./format/flatbuffer.ts";
 export { inspectModule, type ModuleDetails } from "./inspect.ts";
 export { VmList } from "./list.ts";
 export { VmContext } from "./vm-context.ts";

@@ -11,7 +11,7 @@ import {
   hostBufferOf,
 } from "@rt/hal/internal";
 import type { HalFunction, RefArgument as R } from "@rt/hal/internal";
-import type { I64 } from "@rt/vm/internal";
+import type { I64 } from "@rt/vm/kit";
 import { Storage } from "./storage.ts";
 
 const BUFFER_ALIGNMENT = 64;

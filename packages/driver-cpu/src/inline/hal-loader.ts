@@ -11,7 +11,7 @@ import {
 } from "@rt/hal/internal";
 import { type HalBuffer, HalFence, hostBufferOf, queueCommands, waitInCall } from "@rt/hal/internal";
 import type { HalFunction, HalState, RefArgument as R } from "@rt/hal/internal";
-import { type CallFrame, type I64, Suspension, type VmBuffer } from "@rt/vm/internal";
+import { type CallFrame, type I64, Suspension, type VmBuffer } from "@rt/vm/kit";
 import { Storage } from "./storage.ts";
 
 /** The hal buffers that stand for the `!vm.buffer`s of one dispatch. Those on the JavaScript heap go by way of a copy. */

@@ -1,6 +1,6 @@
 import type { NativeBytes } from "@rt/base/internal";
 import type { HalBuffer } from "@rt/hal/internal";
-import { VmBuffer } from "@rt/vm/internal";
+import { VmBuffer } from "@rt/vm/kit";
 import { vmvxAddon } from "../vmvx/native.ts";
 
 /** Keeps the memory of each view alive for as long as the view is, should nobody release its storage. */

@@ -1,6 +1,6 @@
 // The two-dimensional functions of vmvx. Each loop switches on its operation: a callback would box every float.
 import { RtError } from "@rt/base";
-import type { HostFunction, I64, VmObject } from "@rt/vm/internal";
+import type { HostFunction, I64, VmObject } from "@rt/vm/kit";
 import { type Axis, type Elements, type ElementType, input, output, sizeOf, strideOf } from "./operands.ts";
 
 type Strided = [buffer: VmObject | null, offset: I64, rowStride: I64, columnStride: I64];

@@ -1,7 +1,7 @@
 import type { Worker } from "node:worker_threads";
 import { RtError } from "@rt/base";
 import { requireViews, type Slot } from "@rt/base/internal";
-import type { ExecutableSource } from "@rt/hal/internal";
+import type { ExecutableSource } from "@rt/hal/driver";
 import { Module } from "@rt/vm";
 import { describeKernels, SET_CONSTANTS } from "./format.ts";
 import { vmvxAddon } from "./native.ts";

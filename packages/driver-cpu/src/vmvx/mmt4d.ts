@@ -1,6 +1,6 @@
 // The matrix product over tiled operands: result[m, n, i, j] is the sum of left[m, k, i, l] * right[n, k, j, l].
 import { RtError } from "@rt/base";
-import type { HostFunction, I64, VmObject } from "@rt/vm/internal";
+import type { HostFunction, I64, VmObject } from "@rt/vm/kit";
 import { type Axis, type ElementType, input, output, selectType, sizeOf, strideOf } from "./operands.ts";
 
 type Numbers = Int8Array | Int16Array | Int32Array | Float32Array;

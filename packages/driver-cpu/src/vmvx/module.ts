@@ -1,4 +1,4 @@
-import type { HostModule } from "@rt/vm/internal";
+import type { HostModule } from "@rt/vm/kit";
 import { elementwiseFunctions } from "./elementwise.ts";
 import { productFunctions } from "./mmt4d.ts";
 import { tilingFunctions } from "./tiling.ts";

@@ -1,6 +1,6 @@
 // Turns the arguments of a vmvx function into typed arrays, once every element that it will touch is known to exist.
 import { RtError } from "@rt/base";
-import { type I64, VmBuffer, type VmObject } from "@rt/vm/internal";
+import { type I64, VmBuffer, type VmObject } from "@rt/vm/kit";
 
 export type Elements = Int8Array | Int16Array | Int32Array | Float32Array | BigInt64Array;
 

@@ -1,7 +1,7 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { Worker } from "node:worker_threads";
-import { toRtError } from "@rt/base/internal";
+import { toRtError } from "@rt/hal/driver";
 import { vmvxAddon } from "./native.ts";
 
 const SCRIPT = join(import.meta.dirname, "../dist/vmvx-worker.cjs");

@@ -1,6 +1,6 @@
 // Between a matrix and the four-dimensional array of its tiles.
 import { RtError } from "@rt/base";
-import type { HostFunction, I64, VmObject } from "@rt/vm/internal";
+import type { HostFunction, I64, VmObject } from "@rt/vm/kit";
 import { type Axis, type ElementType, input, output, selectType, sizeOf, strideOf } from "./operands.ts";
 
 type Strided = [buffer: VmObject | null, offset: I64, stride0: I64, stride1: I64];

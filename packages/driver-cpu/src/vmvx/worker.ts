@@ -2,7 +2,7 @@
 import { workerData } from "node:worker_threads";
 import { OwnedBytes, RtError } from "@rt/base";
 import { NativeBytes, Slot, statusNumberOf, toRtError } from "@rt/base/internal";
-import type { CallFrame } from "@rt/vm/internal";
+import type { CallFrame } from "@rt/vm/kit";
 import { Kernels } from "./kernels.ts";
 import { type JobFields, vmvxAddon } from "./native.ts";
 import { startWorker } from "./threads.ts";

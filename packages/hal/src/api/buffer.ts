@@ -1,6 +1,6 @@
 import { OwnedBytes } from "@rt/base";
 import { checkArray } from "@rt/base/internal";
-import { Ref } from "@rt/vm/internal";
+import { Ref } from "@rt/vm/kit";
 import { type HalBuffer, WHOLE_BUFFER } from "../core/buffer.ts";
 import { readBytes, readBytesSync } from "../core/host-copy.ts";
 

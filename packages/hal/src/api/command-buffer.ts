@@ -1,5 +1,5 @@
 import { borrow, checkSize, invalidArgument } from "@rt/base/internal";
-import { Ref } from "@rt/vm/internal";
+import { Ref } from "@rt/vm/kit";
 import { type HalBuffer, WHOLE_BUFFER } from "../core/buffer.ts";
 import type { HalCommandBuffer } from "../core/command-buffer.ts";
 import type { HalExecutable } from "../core/executable.ts";

@@ -1,5 +1,5 @@
 import { borrow, checkList, inspectAs, invalidArgument } from "@rt/base/internal";
-import { Ref, VmBuffer } from "@rt/vm/internal";
+import { Ref, VmBuffer } from "@rt/vm/kit";
 import { HalBuffer, MemoryKind } from "../core/buffer.ts";
 import { HalCommandBuffer } from "../core/command-buffer.ts";
 import { type DeviceStatistics, HalDevice, statisticsOf, trimPool } from "../core/device.ts";
@@ -7,7 +7,7 @@ import { HalExecutable } from "../core/executable.ts";
 import type { HalFence } from "../core/fence.ts";
 import { bytesOf } from "../core/host-copy.ts";
 import { NO_CALL, type Order, queueAlloca, queueBarrier, queueDealloca, queueExecute } from "../core/queue.ts";
-import type { DeviceInfo, DeviceOptions, Driver } from "../driver.ts";
+import type { DeviceInfo, DeviceOptions, Driver } from "../driver-contract.ts";
 import { DeviceBuffer } from "./buffer.ts";
 import { type Binding, CommandBuffer, rangeOf } from "./command-buffer.ts";
 import { Executable } from "./executable.ts";
@@ -46,6 +46,11 @@ export class Device extends Ref<HalDevice> {
 
   get info(): DeviceInfo {
     return { ...this.target.driver.info };
+  }
+
+  /** What its driver says to compile for. `compile` reads this. */
+  get compileTarget(): Driver["compileTarget"] {
+    return this.target.compileTarget;
   }
 
   statistics(): DeviceStatistics {

@@ -1,4 +1,4 @@
-import { Ref } from "@rt/vm/internal";
+import { Ref } from "@rt/vm/kit";
 import type { HalExecutable } from "../core/executable.ts";
 
 /** Kernels that are loaded on a device. */

@@ -1,5 +1,5 @@
 import { borrow, invalidArgument, limitsOf, toRtError, type WaitOptions } from "@rt/base/internal";
-import { Ref } from "@rt/vm/internal";
+import { Ref } from "@rt/vm/kit";
 import { HalFence } from "../core/fence.ts";
 import { waitAsync, waitSync } from "../core/waits.ts";
 

@@ -1,6 +1,6 @@
 import { RtError } from "@rt/base";
 import { checkSize } from "@rt/base/internal";
-import { type Ref, VmObject } from "@rt/vm/internal";
+import { type Ref, VmObject } from "@rt/vm/kit";
 import { BufferView } from "../api/buffer-view.ts";
 import { byteLengthOf, type ElementType, formatTensorType } from "@rt/formats/elements";
 import type { HalBuffer } from "./buffer.ts";

@@ -1,6 +1,6 @@
 import { RtError } from "@rt/base";
 import { checkRange, checkSize, NativeBytes, Slot } from "@rt/base/internal";
-import type { Ref } from "@rt/vm/internal";
+import type { Ref } from "@rt/vm/kit";
 import { DeviceBuffer } from "../api/buffer.ts";
 import { addon, block } from "../native.ts";
 import { type HalDevice, hostMemory } from "./device.ts";

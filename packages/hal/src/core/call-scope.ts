@@ -1,5 +1,5 @@
 import { NO_SLOT, Slot } from "@rt/base/internal";
-import type { CallFrame } from "@rt/vm/internal";
+import type { CallFrame } from "@rt/vm/kit";
 import { addon, block } from "../native.ts";
 import type { HalFence } from "./fence.ts";
 

@@ -1,6 +1,6 @@
 import { RtError } from "@rt/base";
 import { invalidArgument, Slot } from "@rt/base/internal";
-import type { ChannelRequest } from "../driver.ts";
+import type { ChannelRequest } from "../driver-contract.ts";
 import { addon, block } from "../native.ts";
 import type { HalDevice } from "./device.ts";
 import { NativeObject } from "./native-object.ts";

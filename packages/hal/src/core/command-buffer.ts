@@ -1,6 +1,6 @@
 import { RtError } from "@rt/base";
 import { checkSize, NO_SLOT, type Shared, Slot } from "@rt/base/internal";
-import type { I64, Ref } from "@rt/vm/internal";
+import type { I64, Ref } from "@rt/vm/kit";
 import { CommandBuffer } from "../api/command-buffer.ts";
 import { addon, block, withBlock } from "../native.ts";
 import { type HalBuffer, WHOLE_BUFFER } from "./buffer.ts";

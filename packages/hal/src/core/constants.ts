@@ -1,7 +1,7 @@
 // The constants that a model's initializers load or compute. On a CPU they get pages of their own, which become
 // read-only once they are filled, so that a kernel's stray write cannot change a model for good.
 import { NativeBytes, NO_LIMITS } from "@rt/base/internal";
-import type { CallFrame } from "@rt/vm/internal";
+import type { CallFrame } from "@rt/vm/kit";
 import { HalBuffer } from "./buffer.ts";
 import { CallScope } from "./call-scope.ts";
 import type { HalDevice } from "./device.ts";

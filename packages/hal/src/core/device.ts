@@ -1,8 +1,9 @@
-import { checkSize, invalidArgument, NO_SLOT, Slot } from "@rt/base/internal";
-import { type I64, type Ref, VmObject } from "@rt/vm/internal";
+import { invalidArgument, NO_SLOT, Slot } from "@rt/base/internal";
+import { type I64, type Ref, VmObject } from "@rt/vm/kit";
 import { Device } from "../api/device.ts";
-import type { DeviceOptions, Driver, DriverDevice } from "../driver.ts";
+import type { DeviceOptions, Driver, DriverDevice } from "../driver-contract.ts";
 import { addon, block } from "../native.ts";
+import { COMMON_OPTIONS, readOptions } from "../options.ts";
 import { matchesPattern } from "./glob.ts";
 import { NativeObject } from "./native-object.ts";
 
@@ -59,6 +60,7 @@ export function trimPool(deviceId: number, bytes: number = -1): void {
 
 export class HalDevice extends NativeObject {
   readonly driver: DriverDevice;
+  readonly compileTarget: Driver["compileTarget"];
   /** Its kernels can use any host memory, as a CPU's can. */
   readonly sharesHostMemory: boolean;
   /** It goes on working after it was given a plan, as a GPU does. */
@@ -69,22 +71,28 @@ export class HalDevice extends NativeObject {
   /** `sharesHostPool` is for a driver whose memory comes from @rt/base. The option `device_pool_limit` overrides it. */
   static open(driver: Driver, path: string, options: DeviceOptions, sharesHostPool: boolean = false): HalDevice {
     if (typeof driver?.open !== "function") throw invalidArgument("driver", "a Driver", driver);
-    const poolLimit = checkSize("device_pool_limit", Number(options.device_pool_limit ?? DEFAULT_POOL_LIMIT));
+    const poolLimit = readOptions(COMMON_OPTIONS, options).device_pool_limit ?? DEFAULT_POOL_LIMIT;
     const opened = driver.open(path, options);
     try {
       // Another copy's number would name some other object here.
       if (!(opened.slot instanceof Slot)) throw invalidArgument(`the device of ${driver.name}`, "a Slot", opened.slot);
       const poolOwner = sharesHostPool && options.device_pool_limit === undefined ? hostMemory.id : NO_SLOT;
-      return new HalDevice(opened, poolLimit, poolOwner);
+      return new HalDevice(opened, driver.compileTarget, poolLimit, poolOwner);
     } catch (error) {
       opened.slot.free();
       throw error;
     }
   }
 
-  private constructor(driver: DriverDevice, poolLimit: number, poolOwner: number) {
+  private constructor(
+    driver: DriverDevice,
+    compileTarget: Driver["compileTarget"],
+    poolLimit: number,
+    poolOwner: number,
+  ) {
     super(createNativeDevice(driver.slot.id, poolLimit, poolOwner));
     this.driver = driver;
+    this.compileTarget = compileTarget;
     this.sharesHostMemory = block[0] !== 0;
     this.isAsynchronous = block[1] !== 0;
     this.serial = block[2];

@@ -1,8 +1,8 @@
 import { RtError } from "@rt/base";
 import { nearestNames, Slot } from "@rt/base/internal";
-import type { Ref } from "@rt/vm/internal";
+import type { Ref } from "@rt/vm/kit";
 import { Executable } from "../api/executable.ts";
-import type { ExecutableSource } from "../driver.ts";
+import type { ExecutableSource } from "../driver-contract.ts";
 import { addon, block } from "../native.ts";
 import type { HalDevice } from "./device.ts";
 import { NativeObject } from "./native-object.ts";

@@ -1,5 +1,5 @@
 import type { RtError } from "@rt/base";
-import { type Ref, VmObject } from "@rt/vm/internal";
+import { type Ref, VmObject } from "@rt/vm/kit";
 import { Fence } from "../api/fence.ts";
 import { HalSemaphore } from "./semaphore.ts";
 

@@ -1,6 +1,6 @@
 import { RtError } from "@rt/base";
 import type { Slot } from "@rt/base/internal";
-import { VmObject } from "@rt/vm/internal";
+import { VmObject } from "@rt/vm/kit";
 
 /** An object whose native half lies in a slot. */
 export abstract class NativeObject extends VmObject {

@@ -2,7 +2,7 @@
 // cause. Wrong arguments throw at once. Work that can start at once and is short enough runs here, and never queues.
 import type { RtError } from "@rt/base";
 import { millisecondsLeft, NO_SLOT, sliceIsOver } from "@rt/base/internal";
-import type { CallFrame, I64 } from "@rt/vm/internal";
+import type { CallFrame, I64 } from "@rt/vm/kit";
 import { addon, block, withBlock } from "../native.ts";
 import { HalBuffer, type MemoryKind } from "./buffer.ts";
 import { scopeOf } from "./call-scope.ts";

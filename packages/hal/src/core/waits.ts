@@ -1,6 +1,6 @@
 import { RtError } from "@rt/base";
 import { abortError, type Limits, millisecondsLeft, schedule, timeoutError, waitWithin } from "@rt/base/internal";
-import { type CallFrame, Suspension } from "@rt/vm/internal";
+import { type CallFrame, Suspension } from "@rt/vm/kit";
 import { addon, block, withBlock } from "../native.ts";
 import { type HalFence, writeFence } from "./fence.ts";
 import { hasRoom, watchRoom, watchSemaphore } from "./progress.ts";

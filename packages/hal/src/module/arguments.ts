@@ -1,7 +1,7 @@
 // Checks of what a program passes to an import: any reference may be of any type, and any i64 of any size.
 import { RtError } from "@rt/base";
 import { formatTensorType } from "@rt/formats/elements";
-import { type CallFrame, type I64, VmBuffer, type VmObject } from "@rt/vm/internal";
+import { type CallFrame, type I64, VmBuffer, type VmObject } from "@rt/vm/kit";
 import { HalBuffer, MemoryKind, WHOLE_BUFFER } from "../core/buffer.ts";
 import { HalBufferView } from "../core/buffer-view.ts";
 import { HalCommandBuffer } from "../core/command-buffer.ts";

@@ -1,4 +1,4 @@
-import type { I64 } from "@rt/vm/internal";
+import type { I64 } from "@rt/vm/kit";
 import { BufferView } from "../api/buffer-view.ts";
 import { HalBufferView } from "../core/buffer-view.ts";
 import { elementTypeFits, elementTypeOfCode } from "@rt/formats/elements";

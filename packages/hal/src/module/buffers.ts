@@ -1,6 +1,6 @@
 import { RtError } from "@rt/base";
 import { checkRange } from "@rt/base/internal";
-import type { I64, VmBuffer } from "@rt/vm/internal";
+import type { I64, VmBuffer } from "@rt/vm/kit";
 import { HalBuffer, WHOLE_BUFFER } from "../core/buffer.ts";
 import { allocateConstant } from "../core/constants.ts";
 import type { HalDevice } from "../core/device.ts";

@@ -1,4 +1,4 @@
-import type { I64 } from "@rt/vm/internal";
+import type { I64 } from "@rt/vm/kit";
 import { HalChannel } from "../core/channel.ts";
 import { type CollectiveRange, recordCollective } from "../core/collective.ts";
 import { asBufferOrNull, asBytes, asCommandBuffer, asDevice, asLength, asSize, wrongType } from "./arguments.ts";

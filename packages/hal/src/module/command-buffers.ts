@@ -1,6 +1,6 @@
 import { RtError } from "@rt/base";
 import { checkRange } from "@rt/base/internal";
-import type { I64 } from "@rt/vm/internal";
+import type { I64 } from "@rt/vm/kit";
 import type { HalBuffer } from "../core/buffer.ts";
 import { HalCommandBuffer } from "../core/command-buffer.ts";
 import {

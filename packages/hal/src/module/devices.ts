@@ -1,5 +1,5 @@
 import { RtError } from "@rt/base";
-import type { I64 } from "@rt/vm/internal";
+import type { I64 } from "@rt/vm/kit";
 import { HalAllocator } from "../core/device.ts";
 import { HalExecutable } from "../core/executable.ts";
 import { asBytes, asDevice, asExecutable, type RefArgument as R } from "./arguments.ts";

@@ -1,6 +1,6 @@
 import { RtError } from "@rt/base";
 import { checkLimits, statusCodeOf, statusNumberOf } from "@rt/base/internal";
-import { type CallFrame, type I64, Suspension } from "@rt/vm/internal";
+import { type CallFrame, type I64, Suspension } from "@rt/vm/kit";
 import { HalFence } from "../core/fence.ts";
 import { waitInCall } from "../core/waits.ts";
 import { asDevice, asFenceOrNull, type RefArgument as R } from "./arguments.ts";

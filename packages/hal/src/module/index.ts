@@ -1,5 +1,5 @@
 import { borrow, checkList } from "@rt/base/internal";
-import type { HostModule } from "@rt/vm/internal";
+import type { HostModule } from "@rt/vm/kit";
 import { Device } from "../api/device.ts";
 import type { HalDevice } from "../core/device.ts";
 import { bufferViewFunctions } from "./buffer-views.ts";

@@ -1,6 +1,6 @@
 // The forms that `hal` functions had in earlier compiler releases, each as a step to the newest form.
 import { RtError } from "@rt/base";
-import type { HostFunction, VmValue } from "@rt/vm/internal";
+import type { HostFunction, VmValue } from "@rt/vm/kit";
 
 type Argument = VmValue | readonly VmValue[];
 type Call<State> = HostFunction<State>["call"];

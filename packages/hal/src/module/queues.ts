@@ -1,5 +1,5 @@
 import { RtError } from "@rt/base";
-import { type CallFrame, type I64, type Suspension, VmObject } from "@rt/vm/internal";
+import { type CallFrame, type I64, type Suspension, VmObject } from "@rt/vm/kit";
 import type { HalBuffer } from "../core/buffer.ts";
 import { allocateConstant } from "../core/constants.ts";
 import type { HalDevice } from "../core/device.ts";

@@ -1,4 +1,4 @@
-import type { CallFrame, HostFunction } from "@rt/vm/internal";
+import type { CallFrame, HostFunction } from "@rt/vm/kit";
 import type { BufferView } from "../api/buffer-view.ts";
 import type { HalDevice } from "../core/device.ts";
 

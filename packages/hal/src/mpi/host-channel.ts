@@ -1,7 +1,7 @@
 // `createChannel` and `splitChannel` for a device whose memory is the host's.
 import { RtError } from "@rt/base";
 import { baseTable, type Slot } from "@rt/base/internal";
-import type { ChannelRequest } from "../driver.ts";
+import type { ChannelRequest } from "../driver-contract.ts";
 import { joinJob } from "./job.ts";
 import { mpiAddon } from "./native.ts";
 

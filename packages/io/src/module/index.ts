@@ -1,6 +1,6 @@
 import { borrow, invalidArgument, toRtError } from "@rt/base/internal";
 import { asBuffer, asOrder, type Order, type RefArgument as R } from "@rt/hal/internal";
-import type { CallFrame, HostFunction, HostModule, I64 } from "@rt/vm/internal";
+import type { CallFrame, HostFunction, HostModule, I64 } from "@rt/vm/kit";
 import { ParameterSet } from "../parameter-set.ts";
 import { Parameters } from "../parameters.ts";
 import { runSteps, type Steps } from "../steps.ts";

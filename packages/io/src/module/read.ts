@@ -1,5 +1,5 @@
 import { allocateConstant, HalBuffer, IMMUTABLE_USAGE, memoryKindFor, type Order } from "@rt/hal/internal";
-import { VmList } from "@rt/vm/internal";
+import { VmList } from "@rt/vm/kit";
 import { MAPPABLE_ALIGNMENT } from "@rt/formats/internal";
 import { pauseIfDue, type Steps } from "../steps.ts";
 import type { Span } from "./spans.ts";

@@ -1,7 +1,7 @@
 import { RtError } from "@rt/base";
 import { asBufferView, elementCount } from "@rt/hal/internal";
 import type { HostModule } from "@rt/vm";
-import type { CallFrame, VmObject } from "@rt/vm/internal";
+import type { CallFrame, VmObject } from "@rt/vm/kit";
 import { readView } from "../session/transfer.ts";
 import { codecOf, typeNamed } from "../values/codec.ts";
 import { describeMismatch, findMismatch, shapesAgree, type Tolerance } from "../values/compare.ts";

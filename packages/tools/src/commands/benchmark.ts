@@ -11,6 +11,7 @@ import { flagsFromEnvironment, parseFlags } from "../flags/parse.ts";
 import type { FlagSpecs } from "../flags/spec.ts";
 import { INPUT_FLAGS, RESULT_FLAGS } from "../flags/tables.ts";
 import { processResults } from "../run/results.ts";
+import { driverFlags } from "../session/devices.ts";
 import { findEntry } from "../session/functions.ts";
 import { SESSION_FLAGS, withSession } from "../session/session.ts";
 import { readResults } from "../session/transfer.ts";
@@ -25,9 +26,9 @@ const FOREIGN = [...FOREIGN_FLAGS, ...FOREIGN_BENCHMARK_FLAGS];
 
 export async function main(args: readonly string[]): Promise<number> {
   const commandLine = [...flagsFromEnvironment(FLAGS, "benchmark_"), ...args];
-  const parsed = parseFlags(commandLine, FLAGS, { foreign: FOREIGN, toleratesUnknown: true });
+  const parsed = parseFlags(commandLine, FLAGS, { foreign: FOREIGN, moreFlags: driverFlags, toleratesUnknown: true });
   if (parsed.help) {
-    print(formatHelp(USAGE, FLAGS, FOREIGN));
+    print(formatHelp(USAGE, { ...FLAGS, ...driverFlags() }, FOREIGN));
     return 0;
   }
   const flags = parsed.values;

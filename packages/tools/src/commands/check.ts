@@ -15,6 +15,7 @@ import { FOREIGN_FLAGS } from "../flags/foreign.ts";
 import { formatHelp } from "../flags/help.ts";
 import { flagsFromEnvironment, parseFlags } from "../flags/parse.ts";
 import type { FlagSpecs, FlagValues } from "../flags/spec.ts";
+import { driverFlags } from "../session/devices.ts";
 import { entriesOf, type Entry } from "../session/functions.ts";
 import { type Session, SESSION_FLAGS, withSession } from "../session/session.ts";
 import { note, print } from "../terminal.ts";
@@ -101,9 +102,9 @@ async function runSuite(session: Session, flags: Flags): Promise<number> {
 
 export async function main(args: readonly string[]): Promise<number> {
   const commandLine = [...flagsFromEnvironment(FLAGS, "gtest_"), ...args];
-  const parsed = parseFlags(commandLine, FLAGS, { foreign: FOREIGN, toleratesUnknown: true });
+  const parsed = parseFlags(commandLine, FLAGS, { foreign: FOREIGN, moreFlags: driverFlags, toleratesUnknown: true });
   if (parsed.help) {
-    print(formatHelp(USAGE, FLAGS, FOREIGN));
+    print(formatHelp(USAGE, { ...FLAGS, ...driverFlags() }, FOREIGN));
     return 0;
   }
   const flags = parsed.values;

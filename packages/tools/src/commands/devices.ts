@@ -1,8 +1,7 @@
 import { FOREIGN_FLAGS } from "../flags/foreign.ts";
 import { formatHelp } from "../flags/help.ts";
 import { parseFlags } from "../flags/parse.ts";
-import { DRIVER_FLAGS } from "../flags/tables.ts";
-import { deviceOptions } from "../session/devices.ts";
+import { deviceOptions, driverFlags } from "../session/devices.ts";
 import { deviceDetails, surveyDevices } from "../listings.ts";
 import { print } from "../terminal.ts";
 import { formatTable } from "../text.ts";
@@ -10,7 +9,7 @@ import { formatTable } from "../text.ts";
 const USAGE = "rt devices [DRIVER] [flags]\n\nLists what --device can name, and says why a driver has no device.";
 
 export async function main(args: readonly string[]): Promise<number> {
-  const flags = { json: { type: "boolean", help: "Prints JSON." }, ...DRIVER_FLAGS } as const;
+  const flags = { json: { type: "boolean", help: "Prints JSON." }, ...driverFlags() } as const;
   const parsed = parseFlags(args, flags, { foreign: FOREIGN_FLAGS });
   if (parsed.help) {
     print(formatHelp(USAGE, flags));

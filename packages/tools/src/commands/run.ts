@@ -6,6 +6,7 @@ import { parseFlags } from "../flags/parse.ts";
 import type { FlagSpecs } from "../flags/spec.ts";
 import { INPUT_FLAGS, RESULT_FLAGS } from "../flags/tables.ts";
 import { processResults } from "../run/results.ts";
+import { driverFlags } from "../session/devices.ts";
 import { findEntry } from "../session/functions.ts";
 import { SESSION_FLAGS, wantsListing, withSession } from "../session/session.ts";
 import { readResults } from "../session/transfer.ts";
@@ -23,9 +24,9 @@ const FLAGS = {
 } as const satisfies FlagSpecs;
 
 export async function main(args: readonly string[]): Promise<number> {
-  const parsed = parseFlags(args, FLAGS, { foreign: FOREIGN_FLAGS });
+  const parsed = parseFlags(args, FLAGS, { foreign: FOREIGN_FLAGS, moreFlags: driverFlags });
   if (parsed.help) {
-    print(formatHelp(USAGE, FLAGS, FOREIGN_FLAGS));
+    print(formatHelp(USAGE, { ...FLAGS, ...driverFlags() }, FOREIGN_FLAGS));
     return 0;
   }
   const flags = parsed.values;

@@ -1,4 +1,4 @@
-import { Flatbuffer, type Table } from "@rt/vm/internal";
+import { Flatbuffer, type Table } from "@rt/vm/kit";
 import { type FieldType, MODULE_LAYOUT, type ModuleTree, type StructLayout, type TableLayout } from "./layout.ts";
 
 /** Marks the vectors of tables, which the indented form lays out in a way of their own. */

@@ -7,6 +7,8 @@ import type { FlagSpec, FlagSpecs, FlagValue, FlagValues, ForeignFlags } from ".
 
 export interface ParseOptions {
   readonly foreign?: readonly ForeignFlags[];
+  /** Gives flags that take time to find. It is called only for a name that is not among the others. */
+  readonly moreFlags?: () => FlagSpecs;
   /** An unknown flag on the command line gets a warning, not an error. */
   readonly toleratesUnknown?: boolean;
 }
@@ -76,7 +78,7 @@ class FlagParser {
     const text = unquote(rest.trim());
     const spec = this.specOf(name);
     if (spec) this.given.add(name);
-    if (spec?.type === "strings") this.values[name] = [...(this.values[name] as string[]), text];
+    if (spec?.type === "strings") this.values[name] = [...((this.values[name] ?? []) as string[]), text];
     else if (spec) this.values[name] = convert(name, spec, text);
     else if (name === "help") this.help = true;
     else if (name === "flagfile") this.applyFile(text);
@@ -84,7 +86,9 @@ class FlagParser {
   }
 
   private specOf(name: string): FlagSpec | undefined {
-    return Object.hasOwn(this.specs, name) ? this.specs[name] : undefined;
+    const specs =
+      Object.hasOwn(this.specs, name) || name === "flagfile" ? this.specs : (this.options.moreFlags?.() ?? {});
+    return Object.hasOwn(specs, name) ? specs[name] : undefined;
   }
 
   private applyFile(path: string): void {
@@ -108,7 +112,12 @@ class FlagParser {
     if (group?.defaults[name] === text) return;
     if (group) throw new RtError("UNIMPLEMENTED", `--${name} is not supported: ${group.reason}`);
 
-    const known = [...Object.keys(this.specs), "flagfile", "help", ...groups.flatMap((g) => Object.keys(g.defaults))];
+    const known = [
+      ...Object.keys({ ...this.specs, ...this.options.moreFlags?.() }),
+      "flagfile",
+      "help",
+      ...groups.flatMap((g) => Object.keys(g.defaults)),
+    ];
     const message = `flag --${clip(name)} not recognized${suggestion(name, known, "--") || '; "--help" lists the flags'}`;
     if (!this.options.toleratesUnknown || this.openFiles.length > 0) throw invalid(message);
     printError(`warning: ${message}\n`);

@@ -1,5 +1,3 @@
-import type { FlagSpecs } from "./spec.ts";
-
 export const MODULE_FLAGS = {
   module: {
     type: "strings",
@@ -65,47 +63,3 @@ export const DEVICE_FLAGS = {
   list_devices: { type: "string", valueIsOptional: true, help: "Lists the devices of all drivers, or of one." },
   dump_devices: { type: "string", valueIsOptional: true, help: "Describes the devices of all drivers, or of one." },
 } as const;
-
-function gpuFlags(driver: string, vendor: string, collectives: string): FlagSpecs {
-  return {
-    [`${driver}_dylib_path`]: { type: "strings", help: `A folder that holds the ${vendor} library, or file:PATH.` },
-    [`${driver}_collectives_path`]: { type: "strings", help: `The same, for the ${collectives} library.` },
-    [`${driver}_use_streams`]: { type: "boolean", help: "Launches every command on a stream, and replays no graphs." },
-    [`${driver}_launch_blocking`]: {
-      type: "boolean",
-      help: "Waits after each command, so that a fault names its kernel.",
-    },
-    [`${driver}_default_index`]: { type: "integer", minimum: 0, help: `The device that --device=${driver} opens.` },
-    [`${driver}_default_index_from_mpi`]: {
-      type: "boolean",
-      help: "Takes that index from the MPI rank, where there is one.",
-    },
-  };
-}
-
-/** Those that are given go to `openDevice` under the same names. */
-export const DRIVER_FLAGS: FlagSpecs = {
-  denormals: {
-    type: "string",
-    choices: ["flush", "keep"],
-    help: "What CPU kernels do with denormal floats. They flush by default.",
-  },
-  executable_plugin: { type: "strings", help: "A library with functions that CPU kernels import." },
-  task_topology_group_count: {
-    type: "integer",
-    minimum: 0,
-    help: "The threads of local-task. With 0 it has one for each usable core.",
-  },
-  task_topology_max_group_count: {
-    type: "integer",
-    minimum: 1,
-    help: "The most threads that local-task picks by itself.",
-  },
-  task_worker_spin_us: {
-    type: "integer",
-    minimum: 0,
-    help: "How long an idle thread looks for work before it sleeps.",
-  },
-  ...gpuFlags("cuda", "CUDA driver", "NCCL"),
-  ...gpuFlags("hip", "HIP", "RCCL"),
-};

@@ -1,6 +1,14 @@
 import type { Device, DeviceOptions } from "@rt/hal";
-import type { FlagValue } from "../flags/spec.ts";
-import { DRIVER_FLAGS } from "../flags/tables.ts";
+import { COMMON_OPTIONS } from "@rt/hal/internal";
+import { listDrivers } from "@rt/runtime";
+import type { FlagSpecs, FlagValue } from "../flags/spec.ts";
+
+let found: FlagSpecs | undefined;
+
+/** The options of every installed driver. Those that are given go to `openDevice` under the same names. */
+export function driverFlags(): FlagSpecs {
+  return (found ??= Object.assign({}, COMMON_OPTIONS, ...listDrivers().map(({ options }) => options)) as FlagSpecs);
+}
 
 interface GivenFlags {
   readonly values: Readonly<Record<string, FlagValue | undefined>>;
@@ -9,7 +17,9 @@ interface GivenFlags {
 
 /** The drivers' own defaults differ from IREE's, so only flags that were given become options. */
 export function deviceOptions({ values, given }: GivenFlags): DeviceOptions {
-  const entries = [...given].filter((name) => name in DRIVER_FLAGS).map((name) => [name, values[name]] as const);
+  const entries = [...given]
+    .filter((name) => found && Object.hasOwn(found, name))
+    .map((name) => [name, values[name]] as const);
   return Object.fromEntries(
     entries.map(([name, value]) => [name, typeof value === "object" ? value.join("\n") : value]),
   );

@@ -11,7 +11,7 @@ import { saveFile } from "../files.ts";
 import { changedCompileFlags, COMPILE_FLAGS } from "../flags/compiling.ts";
 import type { ParsedFlags } from "../flags/parse.ts";
 import type { FlagValues } from "../flags/spec.ts";
-import { DEVICE_FLAGS, DRIVER_FLAGS, MODULE_FLAGS } from "../flags/tables.ts";
+import { DEVICE_FLAGS, MODULE_FLAGS } from "../flags/tables.ts";
 import { loadIo } from "../lazy.ts";
 import { groupByScope } from "../run/parameter-flags.ts";
 import { stalled } from "../stall.ts";
@@ -26,7 +26,7 @@ import { type AnyFunctions, type AnyModel, type CallValue, discard, printTensorT
 type OwnFlags = typeof MODULE_FLAGS & typeof DEVICE_FLAGS & typeof COMPILE_FLAGS;
 
 /** The flags of every command that runs a module. */
-export const SESSION_FLAGS: OwnFlags = { ...MODULE_FLAGS, ...DEVICE_FLAGS, ...DRIVER_FLAGS, ...COMPILE_FLAGS };
+export const SESSION_FLAGS: OwnFlags = { ...MODULE_FLAGS, ...DEVICE_FLAGS, ...COMPILE_FLAGS };
 
 const SOURCE_FILE = /\.(mlir|mlirbc|onnx)$/i;
 

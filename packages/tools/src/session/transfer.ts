@@ -2,7 +2,7 @@ import { borrow } from "@rt/base/internal";
 import type { BufferView, Device, DType } from "@rt/hal";
 import { elementCount, HalBuffer, HalBufferView, readBytesSync } from "@rt/hal/internal";
 import { type Model, tensor } from "@rt/runtime";
-import { Ref, VmBuffer, VmList, type VmObject } from "@rt/vm/internal";
+import { Ref, VmBuffer, VmList, type VmObject } from "@rt/vm/kit";
 import { printError } from "../terminal.ts";
 import { codecOf } from "../values/codec.ts";
 import { formatArray } from "../values/format.ts";

@@ -1,5 +1,6 @@
 import type { Slot } from "@rt/base/internal";
-import type { VmBuffer } from "@rt/vm/internal";
+import type { VmBuffer } from "@rt/vm/kit";
+import type { DeviceOptions, OptionSpecs } from "./options.ts";
 
 /** A device that a driver could open. */
 export interface DeviceInfo {
@@ -12,8 +13,7 @@ export interface DeviceInfo {
   readonly memoryBytes?: number;
 }
 
-/** Settings by the names of their command-line flags, without the dashes: `{ task_topology_group_count: 2 }`. */
-export type DeviceOptions = Readonly<Record<string, string | number | boolean | undefined>>;
+export type { DeviceOptions };
 
 /** An executable as a module carries it. All of it is borrowed. */
 export interface ExecutableSource {
@@ -52,6 +52,12 @@ export interface DriverDevice {
 export interface Driver {
   /** The scheme of its URIs, such as `local-task`. */
   readonly name: string;
+  /** A few words for listings, such as "NVIDIA GPUs". */
+  readonly summary?: string;
+  /** Each is also a flag of `rt`. Start their names with the driver's. */
+  readonly options?: OptionSpecs;
+  /** What to compile a program for: a target of @rt/compiler-bridge, such as `cpu`, or else the compiler's flags. */
+  readonly compileTarget?: string | readonly string[];
   /** Throws UNAVAILABLE, with the reason, where the driver cannot work on this machine. */
   listDevices(options?: DeviceOptions): DeviceInfo[];
   /** `path` is what follows `://` in the URI, or "". Options that belong to other drivers are ignored. */
