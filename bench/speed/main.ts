@@ -9,11 +9,10 @@ import { drawChart } from "./chart.ts";
 import { awaitCostLine, eventLoopLine, startUpLine } from "./in-node.ts";
 import { largeProgramLine } from "./large-program.ts";
 import type { Workload } from "./measure.ts";
-import { onnxRuntimeTable } from "./onnxruntime.ts";
 import { compareWithIree, type Comparison, formatRow, HEADER, scalingLine } from "./table.ts";
 import { benchCase, minilm, ROWS } from "./workloads.ts";
 
-const names = [...new Set(ROWS.map(({ name }) => name)), "large_program", "onnxruntime"];
+const names = [...new Set(ROWS.map(({ name }) => name)), "large_program"];
 const { values, positionals } = parseArgs({
   allowPositionals: true,
   options: {
@@ -63,4 +62,3 @@ if (isChosen("tiny")) {
   console.log(`- ${startUpLine(tiny, rt, effort)}.`);
 }
 if (isChosen("large_program")) console.log(`- ${largeProgramLine(effort)}.`);
-if (isChosen("onnxruntime")) console.log(`\n${await onnxRuntimeTable(effort)}`);

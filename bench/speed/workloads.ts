@@ -1,7 +1,7 @@
 // What is timed, and the files that it needs.
 import { execFileSync } from "node:child_process";
 import { existsSync, readFileSync } from "node:fs";
-import { join } from "node:path";
+import { basename, join } from "node:path";
 import { cacheFolder, ensureFolder } from "@rt/compiler-bridge/internal";
 import { compileFixture } from "../../test/support/toolchain.ts";
 import type { Workload } from "./measure.ts";
@@ -26,24 +26,24 @@ export function run(command: string, args: readonly string[]): void {
   execFileSync(command, args, { stdio: ["ignore", 2, 2] });
 }
 
-/** A Python with models/requirements.txt: RT_MODELS_PYTHON, or one that is set up in the cache. */
-async function modelsPython(): Promise<string> {
+/** A Python with the requirements.txt of one of the project's folders: RT_MODELS_PYTHON, or one that is set up in the cache. */
+export async function pythonFor(scripts: string): Promise<string> {
   if (process.env.RT_MODELS_PYTHON) return process.env.RT_MODELS_PYTHON;
-  const folder = join(cacheFolder(), "bench", "python");
+  const folder = join(cacheFolder(), "bench", `python-${basename(scripts)}`);
   const python = (environment: string): string => join(environment, "bin/python");
   async function fill(partial: string): Promise<void> {
     run("python3", ["-m", "venv", partial]);
-    run(python(partial), ["-m", "pip", "install", "--quiet", "-r", join(ROOT, "models/requirements.txt")]);
+    run(python(partial), ["-m", "pip", "install", "--quiet", "-r", join(ROOT, scripts, "requirements.txt")]);
   }
   await ensureFolder(folder, { isComplete: (path) => existsSync(python(path)), fill }, {});
   return python(folder);
 }
 
 /** The folder that a script of models/ writes: MLIR, weights, inputs and the reference's answers. */
-export async function modelFolder(script: string, args: readonly string[] = []): Promise<string> {
+async function modelFolder(script: string, args: readonly string[] = []): Promise<string> {
   const folder = join(cacheFolder(), "bench", [script, ...args].join(""));
   const fill = async (partial: string): Promise<void> =>
-    run(await modelsPython(), [join(ROOT, "models", `${script}.py`), partial, ...args]);
+    run(await pythonFor("models"), [join(ROOT, "models", `${script}.py`), partial, ...args]);
   await ensureFolder(folder, { isComplete: (path) => existsSync(join(path, "model.mlir")), fill }, {});
   return folder;
 }
