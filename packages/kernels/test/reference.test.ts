@@ -1,5 +1,5 @@
 // Each kernel against a plain reference in f64. RT_TEST_SEED and RT_TEST_CASES ask for other cases, and for more.
-import { spawnSync } from "node:child_process";
+import { execFileSync, spawnSync } from "node:child_process";
 import { attention, conv, cpuInstructionSets, depthwise, linear, pool, rotary } from "@rt/kernels/internal";
 import { expect, test } from "vitest";
 import { encodeJob, runnerPath } from "../runner/job.ts";
@@ -57,7 +57,7 @@ function check(cases, input, command) {
   }
 }
 
-test.each([
+const KINDS = [
   ["linear in f32", 2, (random) => linearCase(random, "f32")],
   ["linear in f16", 0.5, (random) => linearCase(random, "f16")],
   ["linear in bf16", 0.5, (random) => linearCase(random, "bf16")],
@@ -74,13 +74,31 @@ test.each([
   ["transposed conv", 1, (random) => convCase(random, true)],
   ["depthwise", 1.5, depthwiseCase],
   ["pool", 1, poolCase],
-])("%s agrees with the reference", { timeout: 0 }, (_, share, makeCase) => {
+];
+
+test.each(KINDS)("%s agrees with the reference", { timeout: 0 }, (_, share, makeCase) => {
   const random = new Random(SEED);
   // In batches, so that a long run needs no more memory.
   for (let left = Math.ceil(share * CASES); left > 0; left -= 250) {
     const cases = Array.from({ length: Math.min(left, 250) }, (_, index) => makeCase(random, index));
     const input = Buffer.concat(cases.flatMap((each) => encode(random, each)));
     for (const command of COMMANDS) check(cases, input, command);
+  }
+});
+
+test.each(KINDS)("%s gives the same bits however it is shared", (_, share, makeCase) => {
+  const random = new Random(SEED + 1);
+  const cases = Array.from({ length: Math.ceil(share * 30) }, (_, index) => makeCase(random, index));
+  const inputs = [0, 1].map(() => Buffer.concat(cases.flatMap((each) => encode(random, each))));
+  for (const set of SETS) {
+    const [first, second] = inputs.map((input) => {
+      const output = execFileSync(runnerPath(), ["check", set], { input, maxBuffer: Infinity });
+      return new Float32Array(new Uint8Array(output).buffer);
+    });
+    expect(
+      first.findIndex((value, i) => !Object.is(value, second[i])),
+      set,
+    ).toBe(-1);
   }
 });
 

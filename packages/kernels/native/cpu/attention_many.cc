@@ -9,7 +9,7 @@ namespace {
 
 // The scores of a block stay in L1.
 constexpr Index kKeyBlock = 72;
-static_assert(kKeyBlock % kSeveral == 0);
+static_assert(kKeyBlock % kSeveral == 0 && kKeyBlock % kTileRows == 0);
 
 class QueryBlock {
  public:
@@ -29,9 +29,9 @@ class QueryBlock {
 
   void Run() {
     PackQueries();
-    // Even with no key, this sets the sums.
-    const Index blocks = Max(CeilDiv(end_, kKeyBlock), 1),
-                length = Min(RoundUp(CeilDiv(end_, blocks), kTileRows), kKeyBlock);
+    // The blocks follow all the keys, not those that these queries see, so that the threads never change a result.
+    const Index length = RoundUp(CeilDiv(p_.keys, Max(CeilDiv(p_.keys, kKeyBlock), 1)), kTileRows);
+    // Even with no key, one round sets the sums.
     Index first = 0;
     do {
       const Range keys = {first, Min(first + length, end_)};
