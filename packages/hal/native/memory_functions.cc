@@ -1,5 +1,6 @@
 // The functions of src/native.ts for devices, buffers and what is recorded for them.
 #include "environment.h"
+#include "platform.h"
 #include "transfer.h"
 
 namespace rt::hal {
@@ -150,6 +151,7 @@ Status Copy(Call& call) {
   Range range;
   RT_TRY(ReadRange(call, &range, length));
   Allocation& allocation = *range.allocation;
+  if (!kIsWrite) ExpectWholeWrite(data, length);
   return WithPin(allocation, [&] {
     return kIsWrite ? allocation.Write(range.offset, data, length) : allocation.Read(range.offset, data, length);
   });

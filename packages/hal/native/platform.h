@@ -14,4 +14,7 @@ Status StartThread(const char* name, std::function<void()> body);
 
 unsigned UsableCores();
 
+// Says that all of some memory is about to be written, perhaps for the first time.
+void ExpectWholeWrite(void* memory, uint64_t size);
+
 }  // namespace rt::hal

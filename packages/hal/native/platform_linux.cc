@@ -1,5 +1,6 @@
 #include <pthread.h>
 #include <sched.h>
+#include <sys/mman.h>
 
 #include <cstring>
 #include <memory>
@@ -32,6 +33,15 @@ Status StartThread(const char* name, std::function<void()> body) {
 unsigned UsableCores() {
   cpu_set_t cores;
   return sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) : 1;
+}
+
+void ExpectWholeWrite(void* memory, uint64_t size) {
+  // Faulting small pages in takes most of a large copy's time. The C library maps a block of this size by itself, so
+  // the advice splits no mapping that outlives it.
+  constexpr uintptr_t kLeastSize = 32 << 20, kHugePage = 2 << 20;
+  if (size < kLeastSize) return;
+  const uintptr_t start = reinterpret_cast<uintptr_t>(memory), first = (start + kHugePage - 1) & -kHugePage;
+  madvise(reinterpret_cast<void*>(first), ((start + size) & -kHugePage) - first, MADV_HUGEPAGE);
 }
 
 }  // namespace rt::hal

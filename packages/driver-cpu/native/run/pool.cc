@@ -47,6 +47,7 @@ constexpr int kWakeFanOut = 2;
 // After this long, a spinning worker lets any other thread have its processor.
 constexpr uint64_t kYieldNanoseconds = 20'000;
 constexpr uint64_t kIssuerSpinNanoseconds = 200'000;
+constexpr uint64_t kLongSpinFactor = 10;
 constexpr int kPausesPerClockRead = 16;
 
 uint64_t PackRange(uint32_t tag, uint32_t first, uint32_t end) {
@@ -206,6 +207,7 @@ void SetPoolCapacity(uint32_t threads) { pool.capacity.store(threads, kRelaxed);
 
 void Issuer::Join() {
   is_counted_ = true;
+  joined_at_ = Now();
   pool.issuers.fetch_add(1, kRelaxed);
   uint64_t taken = pool.taken_seats.load(kRelaxed);
   while (most_threads_ > 1 && ~taken) {
@@ -261,12 +263,15 @@ void Issuer::Run(Job& job, uint32_t units) {
   seat.units_left.store(units, kRelaxed);
 
   const uint32_t threads = std::popcount(workers_) + 1;
+  // The host takes longer between two runs of a larger model. Spinning through that is cheap beside such a run.
+  const uint64_t longest_spin = std::min<uint64_t>(kLongSpinFactor * spin_nanoseconds_, UINT32_MAX);
+  const uint32_t spin_nanoseconds = std::clamp<uint64_t>((Now() - joined_at_) / 2, spin_nanoseconds_, longest_spin);
   uint32_t dealt = 0;
   const auto deal = [&](Share& share) {
     share.job = &job;
     share.seat.store(&seat, kRelaxed);
     share.workers.store(workers_, kRelaxed);
-    share.spin_nanoseconds.store(spin_nanoseconds_, kRelaxed);
+    share.spin_nanoseconds.store(spin_nanoseconds, kRelaxed);
     // Rounding up gives any odd unit to the issuer, which starts first.
     const uint32_t first = (dealt * units + threads - 1) / threads;
     const uint32_t end = (++dealt * units + threads - 1) / threads;

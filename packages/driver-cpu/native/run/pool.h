@@ -74,6 +74,7 @@ class Issuer {
   const uint32_t most_threads_;
   const uint32_t spin_nanoseconds_;
   Demand& demand_;
+  uint64_t joined_at_ = 0;
   bool is_counted_ = false;
   bool is_crowded_ = false;
   int seat_ = -1;
