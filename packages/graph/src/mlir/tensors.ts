@@ -9,6 +9,8 @@ import { elementType, quote } from "./text.ts";
 
 /** Smaller constants stay in the module. */
 const MIN_WEIGHT_ELEMENTS = 100;
+/** Above this, repeating a value takes less time than loading it. */
+const MAX_REPEATED_ELEMENTS = 4096;
 
 /** A constant that goes to the file of weights. */
 export interface Weight {
@@ -43,9 +45,12 @@ export class FunctionWriter extends Code {
     return this.once(`arith.index_cast ${index} : index to ${elementType(dtype)}`);
   }
 
-  /** Whether a value is stored, rather than computed by the module. Repeating a value takes less than loading it. */
+  /** Whether a value is stored, rather than computed by the module. */
   isStored(value: Value): boolean {
-    return value.isConstant && beforeBroadcast(value) === value;
+    return (
+      value.isConstant &&
+      (beforeBroadcast(value) === value || countOf(value.shape as number[]) <= MAX_REPEATED_ELEMENTS)
+    );
   }
 
   tensor(value: Value): Tensor {
