@@ -238,6 +238,21 @@ importers:
         specifier: workspace:*
         version: link:../graph
 
+  packages/onnxruntime:
+    dependencies:
+      '@rt/base':
+        specifier: workspace:*
+        version: link:../base
+      '@rt/compiler-bridge':
+        specifier: workspace:*
+        version: link:../compiler-bridge
+      '@rt/runtime':
+        specifier: workspace:^
+        version: link:../runtime
+      onnxruntime-common:
+        specifier: ^1.31.1
+        version: 1.31.1
+
   packages/runtime:
     dependencies:
       '@rt/base':

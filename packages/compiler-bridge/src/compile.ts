@@ -34,7 +34,9 @@ function precisionNotes({ precision = "f32" }: CompileOptions, used: Precision):
 async function prepareOnnx(source: OnnxSource, cpuOnly: boolean, options: CompileOptions): Promise<Program> {
   const kernels = cpuOnly && options.kernels !== false;
   const precision = kernels && options.precision === "bf16" ? "bf16" : "f32";
-  const entry = await importOnnx(source, { dimensions: options.dimensions, kernels, precision }, options);
+  // These cross to another thread, as plain data.
+  const { dimensions, inputs } = JSON.parse(JSON.stringify({ dimensions: options.dimensions, inputs: options.inputs })) as CompileOptions;
+  const entry = await importOnnx(source, { dimensions, inputs, kernels, precision }, options);
   const weights = join(entry.folder, WEIGHTS_FILE);
   return {
     input: join(entry.folder, PROGRAM_FILE),
@@ -48,10 +50,10 @@ async function prepareOnnx(source: OnnxSource, cpuOnly: boolean, options: Compil
 
 async function prepareMlir(source: Exclude<CheckedSource, OnnxSource>, options: CompileOptions): Promise<Program> {
   const fallbacks = precisionNotes(options, "f32");
-  if (Object.keys(options.dimensions ?? {}).length > 0) {
+  if (Object.keys({ ...options.dimensions, ...options.inputs }).length > 0) {
     throw new RtError(
       "INVALID_ARGUMENT",
-      "only an ONNX model has named dimensions; in MLIR, write the sizes in the types",
+      "only an ONNX model has named dimensions and inputs; in MLIR, write the sizes in the types",
     );
   }
   if (source.kind !== "text") return { input: source.path.replace(/^[-@]/, "./$&"), label: source.path, fallbacks };

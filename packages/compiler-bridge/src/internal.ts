@@ -5,3 +5,4 @@ export { describeHostCpu } from "./host-cpu.ts";
 export { PROGRAMS_FOLDER } from "./install/compiler.ts";
 export type { Wheel } from "./install/download.ts";
 export { installWheel } from "./install/wheel.ts";
+export { type Argument, fixInputs, MAX_FIXING_LEVEL, needsMoreFixed } from "./onnx/fixings.ts";

@@ -6,6 +6,14 @@ import { flagName, type TargetOptions } from "./targets.ts";
 
 export type Precision = "f32" | "tf32" | "bf16" | "f16";
 
+/** What is fixed of an ONNX model's input. A call with another shape or other values fails. */
+export interface FixedInput {
+  /** null leaves a dimension as the file has it. */
+  readonly shape: readonly (number | null)[];
+  /** All its elements, for a model whose structure depends on them. */
+  readonly values?: readonly number[];
+}
+
 export interface CompileOptions extends TargetOptions, WorkOptions {
   /** `fast` tries flags that make CPU kernels faster, and falls back where the compiler fails with them. */
   readonly preset?: Preset;
@@ -13,6 +21,8 @@ export interface CompileOptions extends TargetOptions, WorkOptions {
   readonly flags?: readonly string[];
   /** For ONNX: sizes for dynamic dimensions, by name, as in `{ batch_size: 1 }`. */
   readonly dimensions?: Readonly<Record<string, number>>;
+  /** For ONNX: fixes inputs by name, for a model that declares no shape for them, or whose ranks depend on them. */
+  readonly inputs?: Readonly<Record<string, FixedInput>>;
   /** For ONNX: `false` leaves every step to the compiler's own kernels, which gives a module that IREE's runtime runs too. */
   readonly kernels?: boolean;
   /** For ONNX: lets matrix products round their operands to this type. The default, `f32`, rounds nothing. */
@@ -29,6 +39,11 @@ type Rule = readonly [expected: string, holds: (value: unknown) => boolean];
 
 const isFlag = (flag: unknown): boolean => typeof flag === "string" && !flag.includes("\0");
 const isSize = (size: unknown): boolean => Number.isSafeInteger(size) && (size as number) >= 0;
+function isFixedInput(input: unknown): boolean {
+  const { shape, values = [] } = Object(input) as FixedInput;
+  const isShape = Array.isArray(shape) && shape.length <= 64 && Array.from(shape).every((size) => size === null || isSize(size));
+  return isShape && Array.isArray(values) && values.findIndex((value) => !Number.isFinite(value)) < 0;
+}
 const BOOLEAN: Rule = ["true or false", (value) => typeof value === "boolean"];
 const CHECKED_LATER: Rule = ["", () => true];
 
@@ -40,6 +55,10 @@ const RULES: Readonly<Record<keyof CompileOptions, Rule>> = {
   dimensions: [
     "whole numbers from 0 by name, as in { batch_size: 1 }",
     (value) => typeof value === "object" && value !== null && Object.values(value).every(isSize),
+  ],
+  inputs: [
+    "shapes by name, as in { x: { shape: [1, null] } }",
+    (value) => typeof value === "object" && value !== null && Object.values(value).every(isFixedInput),
   ],
   kernels: BOOLEAN,
   precision: ['"f32", "tf32", "bf16" or "f16"', (value) => ["f32", "tf32", "bf16", "f16"].includes(value as string)],

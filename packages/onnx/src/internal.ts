@@ -1,2 +1,3 @@
 // For @rt/compiler-bridge, which depends on an exact version of this package.
-export { type ImportedModel, importModel, type ImportOptions } from "./model.ts";
+export type { ImportOptions, Signature } from "./inputs.ts";
+export { describeModel, type ImportedModel, importModel } from "./model.ts";

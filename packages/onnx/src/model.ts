@@ -1,19 +1,14 @@
 import { dirname } from "node:path";
 import { readBytes, withFile } from "@rt/formats/internal";
-import { type Dimension, Graph, invalid, Value } from "@rt/graph/internal";
+import { Graph, Value } from "@rt/graph/internal";
 import { damaged, decodeModel } from "./file/decode.ts";
-import { dtypeOf, unsupported } from "./file/element-types.ts";
 import { ExternalData } from "./file/external-data.ts";
-import type { ValueInfoProto } from "./file/messages.ts";
+import type { GraphProto, ModelProto, ValueInfoProto } from "./file/messages.ts";
 import { type Binding, domainOf, Importer } from "./importer.ts";
+import { checkOptions, declareInput, describePort, type ImportOptions, type Signature } from "./inputs.ts";
 import { checkLimit, LIMITS } from "./limits.ts";
 import { NEWEST_OPSET } from "./operators/table.ts";
 import { namesOf } from "./order.ts";
-
-export interface ImportOptions {
-  /** Sizes for the inputs' dynamic dimensions, by name. */
-  readonly dimensions?: Readonly<Record<string, number>>;
-}
 
 export interface ImportedModel {
   /** Its weights are read when it is written, so the model's files must stay until then. */
@@ -30,53 +25,36 @@ function readFile(path: string): Uint8Array {
   });
 }
 
-function checkDimensionNames(inputs: readonly ValueInfoProto[], wanted: readonly string[]): void {
-  const known = new Set(inputs.flatMap(({ type }) => namesOf(type?.tensor?.shape?.dims ?? [])).filter(Boolean));
-  const unknown = wanted.find((name) => !known.has(name));
-  if (unknown === undefined) return;
-  const offered =
-    known.size > 0 ? `its inputs have ${[...known].sort().join(", ")}` : "its inputs have no named dimension";
-  throw invalid(`it has no dimension named "${unknown}"; ${offered}`);
-}
-
-function declareInput(graph: Graph, { name = "", type }: ValueInfoProto, sizes: ReadonlyMap<string, number>): Value {
-  if (!type?.tensor) throw unsupported("an input that is no tensor");
-  if (!type.tensor.shape)
-    throw invalid(`its input "${name}" has no shape; export it with one, whose sizes may be dynamic`);
-  checkLimit(`the rank of its input "${name}"`, type.tensor.shape.dims.length, LIMITS.rank);
-  const dimensions = type.tensor.shape.dims.map(({ name: label, value = -1 }): Dimension => {
-    // Exporters write -1 or "?" for a dynamic dimension with no name.
-    if (label) return sizes.get(label) ?? (label === "?" ? undefined : label);
-    if (!Number.isSafeInteger(value) && value > 0) throw damaged(`its input "${name}" has a dimension of ${value}`);
-    return value >= 0 ? value : undefined;
-  });
-  return graph.input(name, dtypeOf(type.tensor.elementType), dimensions);
-}
-
-/** Reads a model from its path or its bytes. Shapes are inferred from the inputs: what else the file declares is often stale. */
-export function importModel(source: string | Uint8Array, { dimensions = {} }: ImportOptions = {}): ImportedModel {
+function readModel(source: string | Uint8Array): { model: ModelProto; main: GraphProto; declared: ValueInfoProto[] } {
   const model = decodeModel(typeof source === "string" ? readFile(source) : source);
   const main = model.graph;
   if (!main?.outputs.length) throw damaged("it has no graph with outputs");
+  // Old files list their weights among the inputs.
+  const weights = new Set([...namesOf(main.initializers), ...main.sparseInitializers.map(({ values }) => values?.name)]);
+  return { model, main, declared: main.inputs.filter(({ name = "" }) => !weights.has(name)) };
+}
+
+/** What a file declares of its inputs and outputs. */
+export function describeModel(source: string | Uint8Array): Signature {
+  const { main, declared } = readModel(source);
+  return { inputs: declared.map(describePort), outputs: main.outputs.map(describePort) };
+}
+
+/** Reads a model from its path or its bytes. Shapes are inferred from the inputs: what else the file declares is often stale. */
+export function importModel(source: string | Uint8Array, options: ImportOptions = {}): ImportedModel {
+  const { model, main, declared } = readModel(source);
   const graph = new Graph();
   const external = new ExternalData(typeof source === "string" ? dirname(source) : undefined);
   const importer = new Importer(graph, model, external);
 
-  // Old files list their weights among the inputs.
-  const weights = new Set([
-    ...namesOf(main.initializers),
-    ...main.sparseInitializers.map(({ values }) => values?.name),
-  ]);
-  const declared = main.inputs.filter(({ name = "" }) => !weights.has(name));
-  checkDimensionNames(declared, Object.keys(dimensions));
-  const sizes = new Map(Object.entries(dimensions));
+  checkOptions(declared.map(describePort), options);
   const inputs = new Map<string, Binding>();
   for (const input of declared) {
     const { name = "" } = input;
     if (inputs.has(name)) throw damaged(`it has two inputs named "${name}"`);
     inputs.set(
       name,
-      importer.orRefused(`the input ${JSON.stringify(name)}`, () => declareInput(graph, input, sizes)),
+      importer.orRefused(`the input ${JSON.stringify(name)}`, () => declareInput(graph, input, options)),
     );
   }
   const results = importer.importMain(main, inputs);

@@ -1,23 +1,20 @@
-import { randomUUID, subtle } from "node:crypto";
-import { once } from "node:events";
-import { existsSync, readdirSync, statSync } from "node:fs";
-import { createRequire } from "node:module";
+import { randomUUID } from "node:crypto";
+import { existsSync, statSync } from "node:fs";
 import { dirname, join, resolve } from "node:path";
-import { Worker } from "node:worker_threads";
 import { RtError } from "@rt/base";
-import { abortError } from "@rt/base/internal";
 import { digestFile } from "../cache/digest.ts";
 import { type Entry, obtainEntry } from "../cache/entry.ts";
 import { runStep, type WorkOptions } from "../progress.ts";
 import { checkUnchanged, type OnnxSource } from "../source.ts";
-import type { ImportOutcome, ImportReport, ImportRequest } from "./worker.ts";
+import { digestsOf, runWorker } from "./importer.ts";
+import type { ImportReport, ImportRequest } from "./worker.ts";
 
 /** The scope of an imported model's parameters. */
 export const ONNX_SCOPE = "model";
 export const PROGRAM_FILE = "model.mlir";
 export const WEIGHTS_FILE = "model.irpa";
 
-export type ImportSettings = Pick<ImportRequest, "dimensions" | "kernels" | "precision">;
+export type ImportSettings = Pick<ImportRequest, "dimensions" | "inputs" | "kernels" | "precision">;
 
 export interface ImportDetails {
   /** The digests of the files beside the model that hold its weights. */
@@ -25,52 +22,13 @@ export interface ImportDetails {
   readonly warnings: readonly string[];
 }
 
-let importerDigests: Promise<string[]> | undefined;
-
-/** The importer is known by its code, since a clone's packages change without a new version. */
-function digestImporter(): Promise<string[]> {
-  let from = import.meta.filename;
-  const folders = ["onnx", "graph", "kernels"].map((name) =>
-    dirname((from = createRequire(from).resolve(`@rt/${name}/internal`))),
-  );
-  const files = folders.flatMap((folder) =>
-    readdirSync(folder)
-      .sort()
-      .map((name) => join(folder, name)),
-  );
-  return Promise.all(files.filter((path) => path.endsWith(".cjs")).map(digestFile));
-}
-
-async function runWorker(
-  request: ImportRequest,
-  label: string,
-  signal: AbortSignal | undefined,
-): Promise<ImportReport> {
-  // The application's own flags, such as a loader, are not for this thread.
-  const worker = new Worker(join(import.meta.dirname, "../dist/import-worker.cjs"), {
-    workerData: request,
-    execArgv: [],
-  });
-  let outcome: ImportOutcome;
-  try {
-    [outcome] = (await once(worker, "message", { signal })) as [ImportOutcome];
-  } catch (error) {
-    if (signal?.aborted) throw abortError(signal);
-    const { code, message } = error as NodeJS.ErrnoException;
-    outcome = { code: code === "ERR_WORKER_OUT_OF_MEMORY" ? "RESOURCE_EXHAUSTED" : "INTERNAL", message };
-  } finally {
-    await worker.terminate();
-  }
-  if ("code" in outcome) throw new RtError(outcome.code, `could not import ${label}: ${outcome.message}`);
-  return outcome;
-}
-
 /** An entry with the program, and with its weights where it has any. */
 export async function importOnnx(
-  { content, label }: OnnxSource,
+  model: OnnxSource,
   settings: ImportSettings,
   options: WorkOptions & { readonly cache?: boolean },
 ): Promise<Entry<ImportDetails>> {
+  const { content, label } = model;
   const source = typeof content === "string" ? resolve(content) : content;
   const pathOf = (name: string): string => join(dirname(source as string), name);
   async function digestData(names: readonly string[]): Promise<ImportDetails["dataFiles"]> {
@@ -82,11 +40,8 @@ export async function importOnnx(
       ]);
     return digests;
   }
-  const digest =
-    typeof source === "string"
-      ? await digestFile(source)
-      : Buffer.from(await subtle.digest("SHA-256", source)).toString("hex");
-  const { dimensions = {}, kernels, precision } = settings;
+  const [digest, importer] = await digestsOf(model);
+  const { dimensions = {}, inputs: fixed = {}, kernels, precision } = settings;
   const salt = options.cache === false ? randomUUID() : undefined;
   const inputs = [
     "onnx",
@@ -94,14 +49,15 @@ export async function importOnnx(
     Object.entries(dimensions).sort(),
     kernels,
     precision,
-    await (importerDigests ??= digestImporter()),
+    Object.entries(fixed).sort(([a], [b]) => (a < b ? -1 : 1)),
+ importer,
     salt,
   ];
 
   async function build(folder: string): Promise<ImportDetails> {
     const files = { mlirPath: join(folder, PROGRAM_FILE), weightsPath: join(folder, WEIGHTS_FILE), scope: ONNX_SCOPE };
-    const request = { source, dimensions: { ...dimensions }, kernels, precision, ...files };
-    const report = await runStep(`Importing ${label}`, options, () => runWorker(request, label, options.signal));
+    const request = { source, dimensions, inputs: fixed, kernels, precision, ...files };
+    const report = await runStep(`Importing ${label}`, options, () => runWorker<ImportReport>(request, label, options.signal));
     if (typeof source === "string") await checkUnchanged(source, digest);
     const dataFiles = await digestData(report.dataFiles.map(([name]) => name));
     for (const [name, changedAt] of report.dataFiles) {

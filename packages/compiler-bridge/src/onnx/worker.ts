@@ -5,7 +5,7 @@ import { parentPort, workerData } from "node:worker_threads";
 import type { StatusCode } from "@rt/base";
 import { toRtError } from "@rt/base/internal";
 import { type ProgramOptions, writeProgram } from "@rt/graph/internal";
-import { importModel, type ImportOptions } from "@rt/onnx/internal";
+import { describeModel, importModel, type ImportOptions, type Signature } from "@rt/onnx/internal";
 
 export interface ImportRequest extends ImportOptions, ProgramOptions {
   readonly source: string | Uint8Array;
@@ -17,10 +17,13 @@ export interface ImportReport {
   readonly warnings: readonly string[];
 }
 
-export type ImportOutcome = ImportReport | { readonly code: StatusCode; readonly message: string };
+/** A source alone asks for its signature. */
+export type WorkerRequest = ImportRequest | Pick<ImportRequest, "source">;
+export type WorkerOutcome = ImportReport | Signature | { readonly code: StatusCode; readonly message: string };
 
-function run(request: ImportRequest): ImportOutcome {
+function run(request: WorkerRequest): WorkerOutcome {
   try {
+    if (!("scope" in request)) return describeModel(request.source);
     const { graph, dataFiles, warnings } = importModel(request.source, request);
     const changedAt = (name: string): bigint =>
       statSync(join(dirname(request.source as string), name), { bigint: true }).ctimeNs;
@@ -33,4 +36,4 @@ function run(request: ImportRequest): ImportOutcome {
   }
 }
 
-parentPort?.postMessage(run(workerData as ImportRequest));
+parentPort?.postMessage(run(workerData as WorkerRequest));

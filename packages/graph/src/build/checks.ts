@@ -12,6 +12,11 @@ export function invalid(problem: string): RtError {
   return new RtError("INVALID_ARGUMENT", problem);
 }
 
+/** For a model that could be built if more were known of its inputs. */
+export function dependsOnCall(problem: string): RtError {
+  return new RtError("FAILED_PRECONDITION", `${problem}; fix its inputs with the option inputs or dimensions`);
+}
+
 export function failureOf(graph: Graph, code: StatusCode, problem: string): Failure {
   return { code, message: graph.origins.length > 0 ? `${graph.origins[0].label}: ${problem}` : problem };
 }

@@ -6,7 +6,7 @@ import type { OperationOf } from "../operations.ts";
 import { type Formula, fromAtom, type Size } from "../sizes/formula.ts";
 import * as size from "../sizes/index.ts";
 import { countOf } from "../strided.ts";
-import { invalid } from "./checks.ts";
+import { dependsOnCall, invalid } from "./checks.ts";
 import { constant, emit, emitNode, hostElements } from "./emit.ts";
 import { alongAxis, repeatTo } from "./layout.ts";
 
@@ -38,11 +38,8 @@ export function iota(graph: Graph, length: Size, axis: number = 0, rank: number 
 export function sizesOf(value: Value, what: string): Size[] {
   const { graph, node, shape } = value;
   if (isFloat(value.dtype)) throw invalid(`${what} must hold integers, but holds ${value.dtype}`);
-  if (!size.isStatic(shape) || countOf(shape) > MAX_SIZES_READ) {
-    throw invalid(
-      `${what} must have a fixed number of elements, up to ${MAX_SIZES_READ}, but has the shape ${size.formatShape(shape)}`,
-    );
-  }
+  if (!size.isStatic(shape)) throw dependsOnCall(`the length of ${what} must be known, but its shape is ${size.formatShape(shape)}`);
+  if (countOf(shape) > MAX_SIZES_READ) throw invalid(`${what} has ${countOf(shape)} elements, but the limit is ${MAX_SIZES_READ}`);
   const known = hostElements(value) ?? numbersOf(value);
   if (known)
     return known.map((each) => (typeof each === "number" ? Math.min(Math.max(each, -HUGE_SIZE), HUGE_SIZE) : each));

@@ -27,10 +27,12 @@ export function unsupported(what: string): RtError {
   return new RtError("UNIMPLEMENTED", what);
 }
 
+export const elementTypeName = (code: number = 0): string => NAMES[code] ?? `${code}`;
+
 export function dtypeOf(code: number = 0): DType {
   const dtype = DTYPES[NAMES[code]];
   if (dtype) return dtype;
-  throw unsupported(`the element type ${NAMES[code] ?? code}`);
+  throw unsupported(`the element type ${elementTypeName(code)}`);
 }
 
 export function dtypeNamed(name: string): DType {

@@ -1,0 +1,32 @@
+// The option externalData gives the files that a model names. compile() wants them beside it, so they are put there.
+import { mkdir, mkdtemp, symlink, writeFile } from "node:fs/promises";
+import { tmpdir } from "node:os";
+import { dirname, join, resolve } from "node:path";
+import { invalidArgument } from "@rt/base/internal";
+import type { InferenceSession } from "onnxruntime-common";
+
+type ExternalData = NonNullable<InferenceSession.SessionOptions["externalData"]>;
+
+async function place(path: string, content: unknown): Promise<void> {
+  await mkdir(dirname(path), { recursive: true });
+  if (typeof content === "string") return symlink(resolve(content), path);
+  const bytes = content instanceof Blob ? await content.arrayBuffer() : (content as ArrayBuffer | Uint8Array);
+  await writeFile(path, bytes instanceof Uint8Array ? bytes : new Uint8Array(bytes), { flag: "wx" });
+}
+
+export function makeFolder(): Promise<string> {
+  return mkdtemp(join(tmpdir(), "rt-onnxruntime-"));
+}
+
+/** Fills an empty folder, and gives the model's path in it. */
+export async function layOut(folder: string, source: string | Uint8Array, externalData: ExternalData): Promise<string> {
+  for (const file of externalData) {
+    const { path, data } = (typeof file === "string" ? { path: file, data: file } : file) as { path?: unknown; data?: unknown };
+    const target = typeof path === "string" ? resolve(folder, path) : "";
+    if (!target.startsWith(`${folder}/`)) throw invalidArgument("a path in externalData", "one within the model's folder", path);
+    await place(target, data);
+  }
+  const model = join(folder, ".model.onnx");
+  await place(model, source);
+  return model;
+}
