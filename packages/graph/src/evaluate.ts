@@ -1,5 +1,16 @@
 // Constant folding. It is lazy: a constant keeps its operations, and is computed when its elements are asked for.
-import { allocate, type DType, type Elements, isFloat, rangeOf, readerOf, type Scalar, writerOf } from "./dtype.ts";
+import {
+  allocate,
+  bytesOf,
+  type DType,
+  type Elements,
+  elementsOfBytes,
+  isFloat,
+  rangeOf,
+  readerOf,
+  type Scalar,
+  writerOf,
+} from "./dtype.ts";
 import type { Node, TensorType, Value } from "./graph.ts";
 import type { Combiner, Operation } from "./operations.ts";
 import { MEANINGS, type ScalarFunction } from "./scalar-functions.ts";
@@ -174,6 +185,8 @@ function compute(node: Node, given: Elements[]): Elements {
   } = node;
   if (operation.kind === "constant") return operation.load();
   if (operation.kind === "reshape") return given[0];
+  if (operation.kind === "elementwise" && operation.fn === "bitcast")
+    return elementsOfBytes(result.dtype, bytesOf(given[0]));
   const target = allocate(result.dtype, countOf(staticShape(result)));
   if (operation.kind === "iota") {
     const write = writerOf(result.dtype, target);

@@ -6,6 +6,7 @@ export { constant, constantOfElements, hostElements, lazyConstant } from "./buil
 export * from "./build/indexing.ts";
 export * from "./build/layout.ts";
 export * from "./build/reductions.ts";
+export * from "./build/sorting.ts";
 export * from "./build/sources.ts";
 export * from "./build/windows.ts";
 export * from "./dtype.ts";

@@ -64,6 +64,8 @@ export type Operation =
     }
   /** Waits for a tensor of integers, and defines a symbol for each element. */
   | { readonly kind: "read"; readonly symbols: readonly SizeSymbol[] }
+  /** Defines a symbol as the number of ticks that the module has run before, in all its calls. */
+  | { readonly kind: "tick"; readonly symbol: SizeSymbol }
   /** Fails the call where `condition` is 0, before any work that could depend on it. */
   | { readonly kind: "check"; readonly condition: Size; readonly failure: Failure }
   /** Fails the call, by the end of its block, where the operand is true. */

@@ -31,6 +31,7 @@ export type FloatFunction =
 export type ScalarFunction =
   | FloatFunction
   | "cast"
+  | "bitcast"
   | "neg"
   | "abs"
   | "add"
@@ -107,6 +108,7 @@ export const MEANINGS: Readonly<Record<ScalarFunction, Meaning>> = {
   acosh: { float: Math.acosh },
   atanh: { float: Math.atanh },
   cast: { float: (a) => a, integer: (a) => a, size: (a) => a },
+  bitcast: {},
   neg: { float: (a) => -a, integer: (a) => -a, size: (a) => size.sub(0, a) },
   abs: { float: Math.abs, integer: (a) => (a < 0n ? -a : a), size: (a) => size.max(a, size.sub(0, a)) },
   add: { float: (a, b) => a + b, integer: (a, b) => a + b, size: size.add },

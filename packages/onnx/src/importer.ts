@@ -1,14 +1,26 @@
 // Builds the nodes of a model, of its subgraphs and of its functions, each in a scope of its own.
 import { RtError } from "@rt/base";
-import { type Graph, invalid, type Origin } from "@rt/graph/internal";
+import { type Graph, invalid, type Origin, type Value } from "@rt/graph/internal";
+import { narrowTypeOf } from "./file/element-types.ts";
 import type { ExternalData } from "./file/external-data.ts";
-import type { AttributeProto, FunctionProto, GraphProto, ModelProto, NodeProto, OpsetProto } from "./file/messages.ts";
+import type {
+  AttributeProto,
+  FunctionProto,
+  GraphProto,
+  ModelProto,
+  NodeProto,
+  OpsetProto,
+  TensorProto,
+  TypeProto,
+} from "./file/messages.ts";
 import { readSparseTensor, readTensor } from "./file/tensors.ts";
 import { checkLimit, LIMITS } from "./limits.ts";
-import { OnnxNode, type OnnxValue, type Operator, type Surroundings } from "./operator.ts";
+import { OnnxNode, type Operator, type Surroundings } from "./operator.ts";
 import { findOperator } from "./operators/table.ts";
 import { namesOf, orderNodes, subgraphsOf } from "./order.ts";
 import { Refusals } from "./refusals.ts";
+import { forEachVariant } from "./values/flow.ts";
+import { Narrow, type OnnxValue } from "./values/kinds.ts";
 
 /** Stands for a value that could not be built, so that the rest of the model can still be looked at. */
 export const REFUSED: unique symbol = Symbol("refused");
@@ -27,6 +39,7 @@ interface Frame {
 interface Scope extends Frame {
   readonly values: Map<string, Binding | (() => Binding)>;
   readonly outer?: Scope;
+  readonly declaredTypes?: ReadonlyMap<string | undefined, TypeProto | undefined>;
 }
 
 export const domainOf = ({ domain = "" }: { domain?: string }): string => (domain === "ai.onnx" ? "" : domain);
@@ -115,10 +128,18 @@ export class Importer {
         graph.within(block, () => ((graph.origins = [origin]), this.orRefused(origin.label, read)));
       scope.values.set(name ?? "", load);
     };
-    for (const tensor of proto.initializers) declare(tensor.name, () => readTensor(graph, tensor, external));
+    for (const tensor of proto.initializers) declare(tensor.name, () => this.#readTensor(tensor));
     for (const sparse of proto.sparseInitializers)
       declare(sparse.values?.name, () => readSparseTensor(graph, sparse, external));
-    return this.#importNodes(proto.nodes, namesOf(proto.outputs), scope);
+    const declared = [...proto.valueInfo, ...proto.inputs, ...proto.outputs].map(
+      ({ name, type }) => [name, type] as const,
+    );
+    return this.#importNodes(proto.nodes, namesOf(proto.outputs), { ...scope, declaredTypes: new Map(declared) });
+  }
+
+  #readTensor(tensor: TensorProto): Value | Narrow {
+    const [value, narrow] = [readTensor(this.graph, tensor, this.external), narrowTypeOf(tensor.dataType)];
+    return narrow ? new Narrow(value, narrow) : value;
   }
 
   #importNodes(nodes: readonly NodeProto[], outputs: readonly string[], scope: Scope): Binding[] {
@@ -177,10 +198,20 @@ export class Importer {
     if (opset === undefined)
       throw invalid(`the model imports no opset of the domain ${JSON.stringify(domainOf(node))}`);
     try {
-      const given = inputs as (OnnxValue | undefined)[];
-      const results = [
-        meaning.build(new OnnxNode(this.graph, opset, given, node.outputs, attributes, this.#surroundings(scope))),
-      ].flat();
+      const build = (given: readonly (OnnxValue | undefined)[]): (OnnxValue | undefined)[] => {
+        const view = new OnnxNode(
+          this.graph,
+          opset,
+          given,
+          node.inputs,
+          node.outputs,
+          attributes,
+          this.#surroundings(scope),
+        );
+        const built = [meaning.build(view)].flat();
+        return node.outputs.map((name, index) => (name ? built[index] : undefined));
+      };
+      const results = forEachVariant(this.graph, inputs as (OnnxValue | undefined)[], build);
       const missing = node.outputs.findIndex((name, index) => name && !results[index]);
       if (missing >= 0) throw new RtError("UNIMPLEMENTED", `output ${missing} of ${titleOf(node)}`);
       return results;
@@ -195,7 +226,13 @@ export class Importer {
       readTensor: ({ name, tensor, sparseTensor }) => {
         if (sparseTensor) return readSparseTensor(this.graph, sparseTensor, this.external);
         if (!tensor) throw invalid(`its attribute ${name} holds no tensor`);
-        return readTensor(this.graph, tensor, this.external);
+        return this.#readTensor(tensor);
+      },
+      declaredShape: (name) => {
+        let owner: Scope | undefined = scope;
+        while (owner && !owner.declaredTypes?.has(name)) owner = owner.outer;
+        const dims = owner?.declaredTypes?.get(name)?.tensor?.shape?.dims;
+        return dims?.map(({ value = -1 }) => (value >= 0 ? value : undefined));
       },
       inline: (proto, inputs) => {
         if (inputs.length > proto.inputs.length)

@@ -9,6 +9,8 @@ import { checkOptions, declareInput, describePort, type ImportOptions, type Sign
 import { checkLimit, LIMITS } from "./limits.ts";
 import { NEWEST_OPSET } from "./operators/table.ts";
 import { namesOf } from "./order.ts";
+import { withOneRank } from "./values/flow.ts";
+import { Narrow, Variants } from "./values/kinds.ts";
 
 export interface ImportedModel {
   /** Its weights are read when it is written, so the model's files must stay until then. */
@@ -58,11 +60,14 @@ export function importModel(source: string | Uint8Array, options: ImportOptions 
     );
   }
   const results = importer.importMain(main, inputs);
-  namesOf(main.outputs).forEach((name, index) => {
-    const result = results[index];
+  main.outputs.forEach(({ name = "", type }, index) => {
+    const [result, where] = [results[index], `the output ${JSON.stringify(name)}`];
     if (result instanceof Value) graph.output(name, result);
-    else if (typeof result !== "symbol")
-      importer.refusals.add("an output that is no tensor", `the output ${JSON.stringify(name)}`);
+    else if (result instanceof Variants)
+      graph.output(name, withOneRank(result, type?.tensor?.shape?.dims.length, where));
+    else if (result instanceof Narrow)
+      importer.refusals.add(`an output of the element type ${result.type.name}`, where);
+    else if (typeof result !== "symbol") importer.refusals.add("an output that is no tensor", where);
   });
   importer.refusals.throwIfAny();
 

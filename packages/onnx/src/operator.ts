@@ -1,10 +1,9 @@
 // What an entry of the table of operators is, and what it sees of a node.
-import { type Graph, HUGE_SIZE, invalid, type Size, sizesOf, Value } from "@rt/graph/internal";
-import { unsupported } from "./file/element-types.ts";
+import { checkEqual, type DType, type Graph, HUGE_SIZE, invalid, type Size, sizesOf, Value } from "@rt/graph/internal";
+import { dtypeOf, unsupported } from "./file/element-types.ts";
 import type { AttributeProto, GraphProto } from "./file/messages.ts";
-
-/** What a name in a model stands for. */
-export type OnnxValue = Value;
+import { withOneRank } from "./values/flow.ts";
+import { Narrow, type OnnxValue, Variants } from "./values/kinds.ts";
 
 export interface Operator {
   /** All that it knows, in any opset. A node with another is refused. */
@@ -22,9 +21,18 @@ export function operator(attributes: string, build: Operator["build"]): Operator
 
 /** What only the importer can do for a node. */
 export interface Surroundings {
-  readTensor(attribute: AttributeProto): Value;
+  readTensor(attribute: AttributeProto): Value | Narrow;
+  /** The shape that the file declares for a value, with undefined for each size that is no number. */
+  declaredShape(name: string): readonly (number | undefined)[] | undefined;
   /** Adds a subgraph's nodes to the current block, and gives its outputs. */
   inline(graph: GraphProto, inputs: readonly OnnxValue[]): OnnxValue[];
+}
+
+export function tensorIn(value: OnnxValue | undefined, what: string): Value {
+  if (value instanceof Value) return value;
+  if (value instanceof Narrow) return value.value;
+  if (value instanceof Variants) return withOneRank(value, undefined, what);
+  throw invalid(`${what} must be a tensor`);
 }
 
 /** The numbers of AttributeProto.AttributeType. Old files leave the type out. */
@@ -37,21 +45,25 @@ export class OnnxNode {
     readonly opset: number,
     /** An input that is left out is undefined. */
     readonly inputs: readonly (OnnxValue | undefined)[],
+    private readonly inputNames: readonly string[],
     readonly outputNames: readonly string[],
     private readonly attributes: ReadonlyMap<string, AttributeProto>,
     private readonly surroundings: Surroundings,
   ) {}
 
-  optional(index: number): Value | undefined {
+  /** An input of any kind. */
+  value(index: number): OnnxValue {
     const value = this.inputs[index];
-    if (value === undefined || value instanceof Value) return value;
-    throw invalid(`its input ${index} must be a tensor`);
+    if (!value) throw invalid(`its input ${index} is missing`);
+    return value;
   }
 
   input(index: number): Value {
-    const value = this.optional(index);
-    if (!value) throw invalid(`its input ${index} is missing`);
-    return value;
+    return tensorIn(this.value(index), `its input ${index}`);
+  }
+
+  optional(index: number): Value | undefined {
+    return this.inputs[index] && this.input(index);
   }
 
   /** The first `count` inputs. The default is all, and at least one. */
@@ -61,6 +73,11 @@ export class OnnxNode {
 
   wants(output: number): boolean {
     return Boolean(this.outputNames[output]);
+  }
+
+  /** What the file says of the first output. It may be stale, so whatever rests on it must be checked. */
+  get declaredRank(): number | undefined {
+    return this.surroundings.declaredShape(this.outputNames[0])?.length;
   }
 
   has(name: string): boolean {
@@ -110,22 +127,41 @@ export class OnnxNode {
     return this.#read(name, "strings", ({ strings }) => strings, otherwise?.slice());
   }
 
-  tensor(name: string): Value {
+  tensor(name: string): Value | Narrow {
     return this.surroundings.readTensor(this.#attribute(name));
   }
 
+  /** The integers in an input. Where a call decides their number, it must be the declared one, or else `likely`. */
+  list(index: number, what: string, likely?: number): Size[] {
+    const value = this.input(index);
+    if (value.rank === 1 && typeof value.shape[0] !== "number") {
+      const length = this.surroundings.declaredShape(this.inputNames[index])?.[0] ?? likely;
+      if (length === undefined) throw unsupported(`${what} with a length that each call decides`);
+      checkEqual(this.graph, value.shape[0], length, `the length of ${what} and the one that the file declares`);
+    }
+    return sizesOf(value, what);
+  }
+
   /** Integers that older opsets have in an attribute, and newer ones in an input. Undefined where there is neither. */
-  sizes(index: number, name: string): Size[] | undefined {
+  sizes(index: number, name: string, likely?: number): Size[] | undefined {
     if (this.has(name)) return this.ints(name).map((each) => Math.min(Math.max(each, -HUGE_SIZE), HUGE_SIZE));
-    const value = this.optional(index);
-    return value && sizesOf(value, `"${name}"`);
+    return this.inputs[index] && this.list(index, `"${name}"`, likely);
   }
 
   /** Adds the nodes of the subgraph in an attribute, and gives its outputs. */
   call(name: string, inputs: readonly OnnxValue[]): OnnxValue[] {
+    return this.surroundings.inline(this.#subgraph(name), inputs);
+  }
+
+  /** The element types that a subgraph declares for its outputs. */
+  bodyTypes(name: string): DType[] {
+    return this.#subgraph(name).outputs.map(({ type }) => dtypeOf(type?.tensor?.elementType));
+  }
+
+  #subgraph(name: string): GraphProto {
     const graph = this.#read(name, "graph", (attribute) => attribute.graph);
     if (!graph) throw invalid(`its attribute ${name} holds no graph`);
-    return this.surroundings.inline(graph, inputs);
+    return graph;
   }
 
   #attribute(name: string): AttributeProto {

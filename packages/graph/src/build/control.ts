@@ -16,41 +16,63 @@ function checkAlike(first: readonly Value[], second: readonly Value[], what: str
   });
 }
 
-/** The block, or why no call can get through it. */
-function buildBranch(graph: Graph, build: () => Value[]): Block | RtError {
-  const block = new Block(graph.block);
+/** One side of a branch, whose block is still open. */
+export interface Arm<Result> {
+  readonly result: Result;
+  within<Built>(build: () => Built): Built;
+}
+
+/** Ends a branch with the values that each arm gives, and returns those that come out of it. */
+export type Merge = (onTrue: Value[], onFalse: Value[]) => Value[];
+
+/** The arm, or why no call can get through it. */
+function buildArm<Result>(graph: Graph, block: Block, build: () => Result): Arm<Result> | RtError {
   try {
-    block.results = graph.within(block, build);
-    return block;
+    return { result: graph.within(block, build), within: (more) => graph.within(block, more) };
   } catch (error) {
     if (error instanceof RtError && (error.code === "INVALID_ARGUMENT" || error.code === "OUT_OF_RANGE")) return error;
     throw error;
   }
 }
 
-/** The values of `onTrue` where the condition is 1, and of `onFalse` where it is 0. Each may be built more than once. */
-export function branch(graph: Graph, given: Size, onTrue: () => Value[], onFalse: () => Value[]): Value[] {
+/** As `branch`, for results of any kind. Where both arms remain, `join` must call `merge` once. */
+export function branchWith<Result>(
+  graph: Graph,
+  given: Size,
+  onTrue: () => Result,
+  onFalse: () => Result,
+  join: (arms: readonly [Arm<Result>, Arm<Result>], merge: Merge) => Result,
+): Result {
   const condition = graph.resolve(given);
   if (typeof condition === "number") return condition ? onTrue() : onFalse();
   const start = graph.nextId();
-  const [first, second] = [buildBranch(graph, onTrue), buildBranch(graph, onFalse)];
+  const blocks = [new Block(graph.block), new Block(graph.block)] as const;
+  const [first, second] = [buildArm(graph, blocks[0], onTrue), buildArm(graph, blocks[1], onFalse)];
   if (first instanceof RtError && second instanceof RtError) throw first;
   if (first instanceof RtError || second instanceof RtError) {
     const { message, code } = (first instanceof RtError ? first : second) as RtError;
     check(graph, first instanceof RtError ? size.not(condition) : condition, message, code);
     return first instanceof RtError ? onFalse() : onTrue();
   }
-  checkAlike(first.results, second.results, "the two branches");
-  const types = first.results.map(({ dtype }, index) => {
-    const [a, b] = [first, second].map((block) => graph.within(block, () => block.results[index].shape));
-    const shape = a.map((each, axis) =>
-      size.same(each, b[axis]) && epochOf(each) < start
-        ? each
-        : fromAtom(graph.symbol(`dimension ${axis} of a branch's result`)),
-    );
-    return { dtype, shape };
+  return join([first, second], (...results) => {
+    checkAlike(...results, "the two branches");
+    [blocks[0].results, blocks[1].results] = results;
+    const types = results[0].map(({ dtype }, index) => {
+      const [a, b] = blocks.map((block) => graph.within(block, () => block.results[index].shape));
+      const shape = a.map((each, axis) =>
+        size.same(each, b[axis]) && epochOf(each) < start
+          ? each
+          : fromAtom(graph.symbol(`dimension ${axis} of a branch's result`)),
+      );
+      return { dtype, shape };
+    });
+    return [...emitNode(graph, { kind: "if", condition, blocks }, [], types).results];
   });
-  return [...emitNode(graph, { kind: "if", condition, blocks: [first, second] }, [], types).results];
+}
+
+/** The values of `onTrue` where the condition is 1, and of `onFalse` where it is 0. Each may be built more than once. */
+export function branch(graph: Graph, condition: Size, onTrue: () => Value[], onFalse: () => Value[]): Value[] {
+  return branchWith(graph, condition, onTrue, onFalse, ([first, second], merge) => merge(first.result, second.result));
 }
 
 export interface LoopStep {

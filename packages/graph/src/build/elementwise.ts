@@ -1,4 +1,4 @@
-import { type DType, isFloat, isHalf, type Scalar } from "../dtype.ts";
+import { bitsOf, type DType, isFloat, isHalf, type Scalar } from "../dtype.ts";
 import { scalarOf } from "../evaluate.ts";
 import { Value } from "../graph.ts";
 import { type FloatFunction, MEANINGS, type ScalarFunction } from "../scalar-functions.ts";
@@ -89,6 +89,13 @@ export function select(condition: Value, a: Operand, b: Operand): Value {
 
 export function cast(x: Value, dtype: DType): Value {
   return emit(x.graph, { kind: "elementwise", fn: "cast" }, [x], { dtype, shape: x.shape });
+}
+
+/** The same bits, as another type of that width. */
+export function bitcast(x: Value, dtype: DType): Value {
+  if (bitsOf(dtype) !== bitsOf(x.dtype)) throw invalid(`the bits of ${x.dtype} cannot be taken for ${dtype}`);
+  if (dtype === x.dtype || (!isFloat(dtype) && !isFloat(x.dtype))) return cast(x, dtype);
+  return emit(x.graph, { kind: "elementwise", fn: "bitcast" }, [x], { dtype, shape: x.shape });
 }
 
 /** Half precision becomes f32, in which sums are taken. */

@@ -63,3 +63,10 @@ export function sizeOf(value: Value, what: string): Size {
   if (sizes.length !== 1) throw invalid(`${what} must have one element, but has ${sizes.length}`);
   return sizes[0];
 }
+
+/** A number that is another each time that a call gets here. It makes the module stateful. */
+export function tick(graph: Graph): Size {
+  const symbol = graph.symbol("the number of ticks");
+  emitNode(graph, { kind: "tick", symbol }, [], []);
+  return fromAtom(symbol);
+}

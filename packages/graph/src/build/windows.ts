@@ -22,7 +22,7 @@ function checkWindow(x: Value, sizes: readonly Size[], window: Window): void {
 }
 
 /** How many places a window has along each axis of space. With `mayOverhang`, a last one may reach past the padding. */
-function placesOf(x: Value, sizes: readonly Size[], window: Window, mayOverhang: boolean): Size[] {
+export function placesOf(x: Value, sizes: readonly Size[], window: Window, mayOverhang: boolean): Size[] {
   checkWindow(x, sizes, window);
   return sizes.map((length, axis) => {
     const stride = window.strides[axis];

@@ -48,6 +48,13 @@ function writeRead(code: FunctionWriter, { symbols }: OperationOf<"read">, value
   });
 }
 
+function writeTick(code: FunctionWriter, { symbol }: OperationOf<"tick">): void {
+  code.declarations.add("  util.global private mutable @ticks = 0 : index");
+  const count = code.define("util.global.load @ticks : index");
+  code.statement(`util.global.store ${code.define(`arith.addi ${count}, ${code.size(1)} : index`)}, @ticks : index`);
+  code.bind(symbol, count);
+}
+
 function writeYield(code: FunctionWriter, names: readonly string[], types: readonly string[]): void {
   code.statement(names.length > 0 ? `scf.yield ${names.join(", ")} : ${types.join(", ")}` : "scf.yield");
 }
@@ -92,6 +99,7 @@ export class BlockWriter {
       results: [result],
     } = node;
     if (operation.kind === "read") return writeRead(this.code, operation, operands[0]);
+    if (operation.kind === "tick") return writeTick(this.code, operation);
     if (operation.kind === "if") return this.#writeIf(operation, node);
     if (operation.kind === "loop") return this.#writeLoop(operation, node);
     if (!result || result.shape.includes(0) || this.code.isStored(result)) return;

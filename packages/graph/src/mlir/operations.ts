@@ -15,7 +15,7 @@ import { elementType } from "./text.ts";
 
 type Kind = Exclude<
   Operation["kind"],
-  "parameter" | "constant" | "convTranspose" | "read" | "check" | "failIf" | "if" | "loop"
+  "parameter" | "constant" | "convTranspose" | "read" | "tick" | "check" | "failIf" | "if" | "loop"
 >;
 type Writer<K extends Kind> = (
   code: FunctionWriter,
@@ -143,6 +143,8 @@ const WRITERS: { readonly [K in Kind]: Writer<K> } = {
       operands.map((operand) => alignedAtEnd(operand, result.rank)),
       (elements) => {
         const { dtype } = operands[operands.length - 1];
+        if (fn === "bitcast")
+          return code.define(`arith.bitcast ${elements[0]} : ${elementType(dtype)} to ${elementType(result.dtype)}`);
         return fn === "cast"
           ? writeCast(code, elements[0], dtype, result.dtype)
           : writeScalar(code, fn, dtype, elements.slice(0, -1));

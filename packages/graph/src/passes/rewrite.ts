@@ -2,7 +2,7 @@
 import { emit, emitNode } from "../build/emit.ts";
 import type { Block, Graph, Node, Value } from "../graph.ts";
 
-const EFFECTS = new Set(["read", "check", "failIf"]);
+const EFFECTS = new Set(["read", "tick", "check", "failIf"]);
 
 /** The nodes that the function's results and checks need, each with those that use it. A block's result has `undefined`. */
 export function usersOf(graph: Graph): Map<Node, (Node | undefined)[]> {

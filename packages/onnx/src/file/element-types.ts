@@ -39,8 +39,48 @@ export function dtypeNamed(name: string): DType {
   return dtypeOf(NAMES.indexOf(name.toLowerCase()));
 }
 
-/** For integers that are stored several to a byte: their bits, and the type that holds each in a graph. */
-export function narrowIntegerOf(code: number = 0): { bits: number; dtype: DType } | undefined {
-  const [, unsigned, bits] = /^(u?)int([24])$/.exec(NAMES[code]) ?? [];
-  return bits ? { bits: Number(bits), dtype: unsigned ? "ui8" : "i8" } : undefined;
+/** A format of floats with 8 bits or fewer. */
+export interface SmallFloat {
+  readonly fractionBits: number;
+  readonly bias: number;
+  readonly largest: number;
+  /** How it spends its codes: as IEEE 754 does, on one NaN for each sign, on one NaN in place of -0, or on numbers only. */
+  readonly specials: "ieee" | "fn" | "fnuz" | "none";
+}
+
+/** An element type that the graph lacks. `dtype` holds each of its values. */
+export interface NarrowType {
+  readonly name: string;
+  readonly bits: number;
+  readonly dtype: DType;
+  readonly float?: SmallFloat;
+}
+
+const SMALL_FLOATS: Readonly<Record<string, SmallFloat>> = {
+  float8e4m3fn: { fractionBits: 3, bias: 7, largest: 448, specials: "fn" },
+  float8e4m3fnuz: { fractionBits: 3, bias: 8, largest: 240, specials: "fnuz" },
+  float8e5m2: { fractionBits: 2, bias: 15, largest: 57344, specials: "ieee" },
+  float8e5m2fnuz: { fractionBits: 2, bias: 16, largest: 57344, specials: "fnuz" },
+  float4e2m1: { fractionBits: 1, bias: 1, largest: 6, specials: "none" },
+};
+
+export function narrowTypeOf(code: number = 0): NarrowType | undefined {
+  const name = NAMES[code];
+  const [, unsigned, bits] = /^(u?)(?:int|float)([24]$|[48](?=e))/.exec(name) ?? [];
+  const float = SMALL_FLOATS[name];
+  if (!bits || (name.startsWith("float") && !float)) return undefined;
+  return { name, bits: Number(bits), dtype: float ? "bf16" : unsigned ? "ui8" : "i8", float };
+}
+
+/** The value of each code of a narrow type. */
+export function valuesOfCodes({ bits, dtype, float }: NarrowType): number[] {
+  const half = 2 ** (bits - 1);
+  return Array.from({ length: 2 * half }, (_, code) => {
+    if (!float) return dtype === "i8" && code >= half ? code - 2 * half : code;
+    const [exponent, fraction] = [(code % half) >> float.fractionBits, (code / 2 ** float.fractionBits) % 1];
+    const magnitude = (exponent === 0 ? 2 * fraction : 1 + fraction) * 2 ** (exponent - float.bias);
+    if (float.specials === "fnuz" && code === half) return NaN;
+    const value = magnitude <= float.largest ? magnitude : float.specials === "ieee" && fraction === 0 ? Infinity : NaN;
+    return code < half ? value : -value;
+  });
 }

@@ -67,6 +67,7 @@ export interface GraphProto {
   sparseInitializers: SparseTensorProto[];
   inputs: ValueInfoProto[];
   outputs: ValueInfoProto[];
+  valueInfo: ValueInfoProto[];
 }
 
 export interface OpsetProto {
@@ -130,6 +131,7 @@ export const SCHEMA: Readonly<Record<MessageName, Readonly<Record<number, Field>
     5: ["initializers", "Tensor", "repeated"],
     11: ["inputs", "ValueInfo", "repeated"],
     12: ["outputs", "ValueInfo", "repeated"],
+    13: ["valueInfo", "ValueInfo", "repeated"],
     15: ["sparseInitializers", "SparseTensor", "repeated"],
   },
   Node: {

@@ -4,7 +4,7 @@ import * as ops from "@rt/graph/internal";
 import type { DType, Elements, Graph, Value } from "@rt/graph/internal";
 import { checkLimit, LIMITS } from "../limits.ts";
 import { damaged } from "./decode.ts";
-import { dtypeOf, narrowIntegerOf } from "./element-types.ts";
+import { dtypeOf, narrowTypeOf, valuesOfCodes } from "./element-types.ts";
 import type { ExternalData } from "./external-data.ts";
 import type { SparseTensorProto, TensorProto } from "./messages.ts";
 
@@ -53,24 +53,36 @@ function openBytes(tensor: TensorProto, dtype: DType, byteLength: number, extern
   };
 }
 
-function unpack(bytes: Uint8Array, count: number, bits: number, dtype: DType): Elements {
-  const elements = ops.allocate(dtype, count) as Int8Array;
-  const perByte = 8 / bits;
+/** Elements that lie several to a byte, the first in its lowest bits. `table` has the element for each code. */
+export function unpack(
+  bytes: Uint8Array,
+  count: number,
+  bits: number,
+  dtype: DType,
+  table: readonly number[],
+): Elements {
+  const [elements, decoded] = [ops.allocate(dtype, count), ops.elementsOf(dtype, table)];
+  const [perByte, mask] = [8 / bits, 2 ** bits - 1];
   for (let index = 0; index < count; index++) {
-    const atTop = bytes[Math.floor(index / perByte)] << (32 - bits * (1 + (index % perByte)));
-    elements[index] = dtype === "i8" ? atTop >> (32 - bits) : atTop >>> (32 - bits);
+    elements[index] = decoded[(bytes[Math.floor(index / perByte)] >> (bits * (index % perByte))) & mask];
   }
   return elements;
 }
 
+/** A narrow type's elements come in the wider type that holds them. */
 export function readTensor(graph: Graph, tensor: TensorProto, external: ExternalData): Value {
-  const narrow = narrowIntegerOf(tensor.dataType);
+  const narrow = narrowTypeOf(tensor.dataType);
   const dtype = narrow?.dtype ?? dtypeOf(tensor.dataType);
   const width = ops.bytesPerElement(dtype);
   const count = countElements(tensor.dims, JSON.stringify(tensor.name ?? ""), width);
-  const read = openBytes(tensor, dtype, narrow ? Math.ceil((count * narrow.bits) / 8) : count * width, external);
+  const read = openBytes(
+    tensor,
+    narrow ? "ui8" : dtype,
+    narrow ? Math.ceil((count * narrow.bits) / 8) : count * width,
+    external,
+  );
   function load(): Elements {
-    if (narrow) return unpack(read(), count, narrow.bits, dtype);
+    if (narrow) return unpack(read(), count, narrow.bits, dtype, valuesOfCodes(narrow));
     return dtype === "i1" ? Uint8Array.from(read(), (byte) => Number(byte !== 0)) : ops.elementsOfBytes(dtype, read());
   }
   const isSmall = count * width <= MAX_COMPARED_BYTES;

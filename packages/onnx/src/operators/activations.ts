@@ -1,9 +1,11 @@
 import * as ops from "@rt/graph/internal";
 import type { Value } from "@rt/graph/internal";
+import { unsupported } from "../file/element-types.ts";
 import { type OnnxNode, type Operator, operator, type Operators } from "../operator.ts";
+import { shaped } from "./operands.ts";
 
 /** Half precision is rounded once, at the end. */
-function activation(attributes: string, build: (x: Value, node: OnnxNode) => Value): Operator {
+export function activation(attributes: string, build: (x: Value, node: OnnxNode) => Value): Operator {
   return operator(attributes, (node) => ops.cast(build(ops.widen(node.input(0)), node), node.input(0).dtype));
 }
 
@@ -23,6 +25,41 @@ export function gelu(x: Value, approximates: boolean): Value {
     : ops.math("erf", ops.mul(x, Math.SQRT1_2));
   return ops.mul(ops.mul(x, 0.5), ops.add(curve, 1));
 }
+
+export type Activation = (x: Value) => Value;
+
+/** As recurrent and fused operators name them. It takes the numbers that it needs from the front of the two lists. */
+export function activationNamed(name: string, alphas: number[], betas: number[]): Activation {
+  const take = (
+    apply: (x: Value, alpha: number, beta: number) => Value,
+    usualAlpha?: number,
+    usualBeta?: number,
+  ): Activation => {
+    const alpha = usualAlpha === undefined ? 0 : (alphas.shift() ?? usualAlpha);
+    const beta = usualBeta === undefined ? 0 : (betas.shift() ?? usualBeta);
+    return (x) => apply(x, alpha, beta);
+  };
+  const known = new Map<string, Parameters<typeof take>>([
+    ["affine", [(x, alpha, beta) => ops.add(ops.mul(x, alpha), beta), 1, 0]],
+    ["clip", [ops.clamp, -Infinity, Infinity]],
+    ["elu", [elu, 1]],
+    ["hardsigmoid", [hardSigmoid, 0.2, 0.5]],
+    ["hardswish", [(x) => ops.mul(x, hardSigmoid(x, 1 / 6, 0.5))]],
+    ["leakyrelu", [leakyRelu, 0.01]],
+    ["relu", [(x) => ops.max(x, 0)]],
+    ["scaledtanh", [(x, alpha, beta) => ops.mul(ops.math("tanh", ops.mul(x, beta)), alpha), 1, 1]],
+    ["sigmoid", [(x) => ops.math("sigmoid", x)]],
+    ["softplus", [softplus]],
+    ["softsign", [softsign]],
+    ["tanh", [(x) => ops.math("tanh", x)]],
+    ["thresholdedrelu", [(x, alpha) => ops.select(ops.greater(x, alpha), x, 0), 1]],
+  ]).get(name.toLowerCase());
+  if (!known) throw unsupported(`the activation ${JSON.stringify(name.slice(0, 200))}`);
+  return take(...known);
+}
+
+const gated = (gate: Value, node: OnnxNode): Value => ops.mul(gate, ops.widen(shaped(node.input(1), gate.shape, "B")));
+const approximates = (node: OnnxNode): boolean => node.choice("approximate", ["none", "tanh"]) === "tanh";
 
 export function logSoftmax(x: Value, axis: number): Value {
   const shifted = ops.sub(x, ops.reduce("max", x, [axis]));
@@ -54,7 +91,8 @@ export const ACTIVATIONS: Operators = {
     return ops.reshape(high === undefined ? raised : ops.min(raised, high), node.input(0).shape);
   }),
   Elu: activation("alpha", (x, node) => elu(x, node.float("alpha", 1))),
-  Gelu: activation("approximate", (x, node) => gelu(x, node.choice("approximate", ["none", "tanh"]) === "tanh")),
+  GeGLU: activation("approximate", (x, node) => gated(gelu(x, approximates(node)), node)),
+  Gelu: activation("approximate", (x, node) => gelu(x, approximates(node))),
   HardSigmoid: activation("alpha beta", (x, node) => hardSigmoid(x, node.float("alpha", 0.2), node.float("beta", 0.5))),
   HardSwish: activation("", (x) => ops.mul(x, hardSigmoid(x, 1 / 6, 0.5))),
   LeakyRelu: activation("alpha", (x, node) => leakyRelu(x, node.float("alpha", 0.01))),
@@ -81,6 +119,7 @@ export const ACTIVATIONS: Operators = {
   Softmax: alongRows(ops.softmax),
   Softplus: activation("", softplus),
   Softsign: activation("", softsign),
+  SwiGLU: activation("alpha", (x, node) => gated(swish(x, node.float("alpha", 1)), node)),
   Swish: activation("alpha", (x, node) => swish(x, node.float("alpha", 1))),
   Tanh: activation("", (x) => ops.math("tanh", x)),
   ThresholdedRelu: activation("alpha", (x, node) => ops.select(ops.greater(x, node.float("alpha", 1)), x, 0)),

@@ -1,6 +1,6 @@
 import * as ops from "@rt/graph/internal";
 import type { FloatFunction, Value } from "@rt/graph/internal";
-import { dtypeNamed, dtypeOf } from "../file/element-types.ts";
+
 import { type OnnxNode, type Operator, operator, type Operators } from "../operator.ts";
 
 export const unary = (build: (x: Value) => Value): Operator => operator("", (node) => build(node.input(0)));
@@ -70,11 +70,6 @@ export const ARITHMETIC: Operators = {
   BitwiseNot: unary(ops.not),
   BitwiseOr: binary(ops.or),
   BitwiseXor: binary(ops.xor),
-  // The other two attributes are for 8-bit floats.
-  Cast: operator("to saturate round_mode", (node) =>
-    ops.cast(node.input(0), node.opset < 6 ? dtypeNamed(node.string("to")) : dtypeOf(node.int("to"))),
-  ),
-  CastLike: operator("saturate round_mode", (node) => ops.cast(node.input(0), node.input(1).dtype)),
   Ceil: rounding("ceil"),
   Cos: math("cos"),
   Cosh: math("cosh"),
@@ -82,6 +77,7 @@ export const ARITHMETIC: Operators = {
   Equal: binary(ops.equal),
   Erf: math("erf"),
   Exp: math("exp"),
+  Expm1: math("expm1"),
   Floor: rounding("floor"),
   Greater: binary(ops.greater),
   GreaterOrEqual: binary(ops.greaterOrEqual),
@@ -94,6 +90,7 @@ export const ARITHMETIC: Operators = {
   Less: binary(ops.less),
   LessOrEqual: binary(ops.lessOrEqual),
   Log: math("log"),
+  Log1p: math("log1p"),
   Max: variadic(ops.max),
   Mean: operator("", (node) =>
     ops.div(

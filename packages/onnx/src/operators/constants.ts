@@ -2,23 +2,25 @@
 import * as ops from "@rt/graph/internal";
 import { size, type Size, type Value } from "@rt/graph/internal";
 import { dtypeOf, unsupported } from "../file/element-types.ts";
-import { type OnnxNode, operator, type Operators } from "../operator.ts";
+import { type OnnxNode, operator, type Operators, tensorIn } from "../operator.ts";
+import { Narrow } from "../values/kinds.ts";
+import { vector } from "./operands.ts";
 
-function constant(node: OnnxNode): Value {
+function constant(node: OnnxNode): Value | Narrow {
   const { graph } = node;
-  const vector = (dtype: ops.DType, values: readonly ops.Scalar[]): Value =>
-    ops.constant(graph, dtype, [values.length], values);
   if (node.has("value_string") || node.has("value_strings")) throw unsupported("the element type string");
   if (node.has("value_float")) return ops.scalar(graph, "f32", node.float("value_float"));
   if (node.has("value_int")) return ops.scalar(graph, "i64", node.long("value_int"));
-  if (node.has("value_floats")) return vector("f32", node.floats("value_floats"));
-  if (node.has("value_ints")) return vector("i64", node.longs("value_ints"));
+  if (node.has("value_floats")) return vector(graph, "f32", node.floats("value_floats"));
+  if (node.has("value_ints")) return vector(graph, "i64", node.longs("value_ints"));
   return node.tensor(node.has("sparse_value") ? "sparse_value" : "value");
 }
 
-/** The sizes in a tensor, each checked not to be negative. */
-export function shapeIn(value: Value): Size[] {
-  return ops.sizesOf(value, "the shape").map((each, axis) => ops.checkedSize(value.graph, each, `dimension ${axis}`));
+/** The sizes in an input, each checked not to be negative. */
+export function shapeIn(node: OnnxNode, index: number, likelyRank: number | undefined = node.declaredRank): Size[] {
+  return node
+    .list(index, "the shape", likelyRank)
+    .map((each, axis) => ops.checkedSize(node.graph, each, `dimension ${axis}`));
 }
 
 function countSteps(start: Value, limit: Value, delta: Value): Size {
@@ -45,8 +47,9 @@ export const CONSTANTS: Operators = {
     constant,
   ),
   ConstantOfShape: operator("value", (node) => {
-    const value = node.has("value") ? ops.reshape(node.tensor("value"), []) : ops.scalar(node.graph, "f32", 0);
-    return ops.repeatTo(value, shapeIn(node.input(0)));
+    const value = node.has("value") ? node.tensor("value") : ops.scalar(node.graph, "f32", 0);
+    const filled = ops.repeatTo(ops.reshape(tensorIn(value, "its value"), []), shapeIn(node, 0));
+    return value instanceof Narrow ? new Narrow(filled, value.type) : filled;
   }),
   EyeLike: operator("dtype k", (node) => {
     const { graph, shape, dtype } = node.input(0);

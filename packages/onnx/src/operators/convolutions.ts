@@ -2,7 +2,11 @@
 import * as ops from "@rt/graph/internal";
 import { size, type Size, type Value, type Window } from "@rt/graph/internal";
 import { type OnnxNode, operator, type Operators } from "../operator.ts";
-import { perChannel } from "./normalization.ts";
+import { activation } from "./activations.ts";
+import { shapeIn } from "./constants.ts";
+import { normOf, perChannel } from "./normalization.ts";
+import { allOf, checkedNaturals, divided, flattened, isWithin, ranked, shaped, sumOf } from "./operands.ts";
+import { argExtreme } from "./reductions.ts";
 
 export const WINDOW_ATTRIBUTES = "auto_pad dilations kernel_shape pads strides";
 
@@ -119,13 +123,107 @@ export function pool(node: OnnxNode, fn: "max" | "add" | "average", x: Value): V
 
 const spaceOf = ({ rank }: Value): number[] => ops.axesOf(rank).slice(2);
 
+/** For each axis of space, where each element of the window lies in the input at each place: [window, places], both flat. */
+export function windowPlaces(
+  graph: ops.Graph,
+  places: readonly Size[],
+  sizes: readonly Size[],
+  window: Window,
+): Value[] {
+  const along = (shape: readonly Size[], axis: number, at: number): Value =>
+    ops.rem(ops.div(ops.iota(graph, size.product(shape), at, 2), size.product(shape.slice(axis + 1))), shape[axis]);
+  return places.map((_, axis) => {
+    const start = ops.sub(ops.mul(along(places, axis, 1), window.strides[axis]), window.padsBefore[axis]);
+    return ops.add(start, ops.mul(along(sizes, axis, 0), window.dilations[axis]));
+  });
+}
+
+const flatIndexOf = (coordinates: readonly Value[], space: readonly Size[]): Value =>
+  sumOf(coordinates.map((each, axis) => ops.mul(each, size.product(space.slice(axis + 1)))));
+
+/** The flat index in x of the first element of each window that equals its maximum. */
+function indicesOfMaxima(node: OnnxNode, x: Value, maxima: Value): Value {
+  const [[batch, channels, ...space], sizes] = [x.shape, node.ints("kernel_shape")];
+  const planes = size.mul(batch, channels);
+  const coordinates = windowPlaces(x.graph, maxima.shape.slice(2), sizes, windowOf(node, space, sizes));
+  const isInside = allOf(coordinates.map((each, axis) => isWithin(each, space[axis])));
+  const places = ops.select(isInside, flatIndexOf(coordinates, space), 0);
+  const elements = ops.take(ops.reshape(x, [planes, size.product(space)]), 1, places);
+  const isMaximum = ops.equal(elements, ops.reshape(maxima, [planes, 1, places.shape[1]]));
+  const first = argExtreme("max", ops.cast(ops.and(isInside, ops.or(isMaximum, ops.isNaN(elements))), "i32"), 1, false);
+  const stated = node.flag("storage_order") ? flatIndexOf(coordinates.toReversed(), space.toReversed()) : places;
+  const chosen = ops.gather(stated, [first, 2], first.shape);
+  return ops.reshape(ops.add(chosen, ops.mul(ops.iota(x.graph, planes, 0, 3), size.product(space))), maxima.shape);
+}
+
+function maxUnpool(node: OnnxNode): Value {
+  const x = node.input(0);
+  const sizes = node.ints("kernel_shape");
+  const { strides, padsBefore, padsAfter } = windowOf(node, x.shape.slice(2), sizes);
+  const usual = sizes.map((length, axis) => {
+    const whole = size.add(size.mul(size.sub(x.shape[axis + 2], 1), strides[axis]), length);
+    return ops.checkedSize(
+      x.graph,
+      size.sub(whole, size.add(padsBefore[axis], padsAfter[axis])),
+      `dimension ${axis + 2}`,
+    );
+  });
+  const shape = node.optional(2) ? shapeIn(node, 2, x.rank) : [...x.shape.slice(0, 2), ...usual];
+  const indices = checkedNaturals(
+    flattened(shaped(node.input(1), x.shape, "indices")),
+    size.product(shape),
+    "the result",
+  );
+  const zeros = ops.full(x.graph, x.dtype, [size.product(shape), 1], 0);
+  return ops.reshape(ops.scatterRows(zeros, indices, ops.unsqueeze(flattened(x), 1)), shape);
+}
+
+function columnsToImage(columns: Value, node: OnnxNode): Value {
+  const { graph, dtype } = ranked(columns, 3, "input");
+  const likelyRank = node.declaredRank && node.declaredRank - 2;
+  const [space, sizes] = [shapeIn(node, 1, likelyRank), shapeIn(node, 2, likelyRank)];
+  const window = windowOf(node, space, sizes);
+  const places = ops.placesOf(ops.full(graph, dtype, [1, ...space, 1], 0), sizes, window, false);
+  const [batch, channels] = [columns.shape[0], divided(graph, columns.shape[1], size.product(sizes))];
+  shaped(columns, [batch, undefined, size.product(places)], "input");
+  // What falls on the padding goes to one more row.
+  const [coordinates, pixels, planes] = [
+    windowPlaces(graph, places, sizes, window),
+    size.product(space),
+    size.mul(batch, channels),
+  ];
+  const rows = flattened(
+    ops.select(
+      allOf(coordinates.map((each, axis) => isWithin(each, space[axis]))),
+      flatIndexOf(coordinates, space),
+      pixels,
+    ),
+  );
+  const updates = ops.transpose(ops.reshape(columns, [planes, rows.shape[0]]), [1, 0]);
+  const sums = ops.scatterRows(ops.full(graph, dtype, [size.add(pixels, 1), planes], 0), rows, updates, "add");
+  return ops.reshape(ops.transpose(ops.sliceAxis(sums, 0, 0, pixels), [1, 0]), [batch, channels, ...space]);
+}
+
+const orderOf = (node: OnnxNode): number => (node.opset < 2 ? node.float("p", 2) : node.int("p", 2));
+
 export const CONVOLUTIONS: Operators = {
   AveragePool: operator(`${WINDOW_ATTRIBUTES} ceil_mode count_include_pad`, (node) =>
     pool(node, "average", node.input(0)),
   ),
+  Col2Im: activation("dilations pads strides", columnsToImage),
   Conv: operator(`${WINDOW_ATTRIBUTES} group`, (node) => conv(node, node.input(0), node.input(1), node.optional(2))),
   ConvTranspose: operator(`${WINDOW_ATTRIBUTES} group output_padding output_shape`, convTranspose),
   GlobalAveragePool: operator("", (node) => ops.mean(node.input(0), spaceOf(node.input(0)))),
+  GlobalLpPool: activation("p", (x, node) =>
+    normOf(x, orderOf(node), (powers) => ops.reduce("add", powers, spaceOf(x))),
+  ),
   GlobalMaxPool: operator("", (node) => ops.reduce("max", node.input(0), spaceOf(node.input(0)))),
-  MaxPool: operator(`${WINDOW_ATTRIBUTES} ceil_mode storage_order`, (node) => pool(node, "max", node.input(0))),
+  LpPool: activation(`${WINDOW_ATTRIBUTES} ceil_mode p`, (x, node) =>
+    normOf(x, orderOf(node), (powers) => pool(node, "add", powers)),
+  ),
+  MaxPool: operator(`${WINDOW_ATTRIBUTES} ceil_mode storage_order`, (node) => {
+    const maxima = pool(node, "max", node.input(0));
+    return node.wants(1) ? [maxima, indicesOfMaxima(node, node.input(0), maxima)] : maxima;
+  }),
+  MaxUnpool: operator("kernel_shape pads strides", maxUnpool),
 };

@@ -2,6 +2,7 @@
 import * as ops from "@rt/graph/internal";
 import { size, type Size, type Value } from "@rt/graph/internal";
 import { type OnnxNode, type Operator, operator, type Operators } from "../operator.ts";
+import { shaped, sliceAt } from "./operands.ts";
 
 const indicesInto = (x: Value, axis: number, indices: Value): Value =>
   ops.checkedIndices(indices, x.shape[axis], `dimension ${axis} of the data`);
@@ -51,7 +52,7 @@ function gatherNd(node: OnnxNode): Value {
 /** `coordinates` are into the first axes of x, and broadcast to `outer`. */
 function scatter(node: OnnxNode, coordinates: readonly Value[], outer: readonly Size[]): Value {
   const [x, , updates] = node.tensors(3);
-  const reduction = node.choice("reduction", ["none", "add", "mul", "max", "min"]);
+  const reduction = node.choice("reduction", ["none", "add", "mul", "max", "min", "mean"]);
   const expected = [...outer, ...x.shape.slice(coordinates.length)];
   if (updates.rank !== expected.length)
     throw ops.invalid(`the updates must have rank ${expected.length}, but have ${updates.rank}`);
@@ -66,11 +67,30 @@ function scatter(node: OnnxNode, coordinates: readonly Value[], outer: readonly 
     size.product,
   );
   const indices = ops.reshape(ops.repeatTo(flat, outer), [count]);
-  const fn = reduction === "none" ? undefined : reduction;
-  return ops.reshape(
-    ops.scatterRows(ops.reshape(x, [rows, width]), indices, ops.reshape(updates, [count, width]), fn),
-    x.shape,
+  const [target, given] = [ops.reshape(x, [rows, width]), ops.reshape(updates, [count, width])];
+  if (reduction !== "mean")
+    return ops.reshape(ops.scatterRows(target, indices, given, reduction === "none" ? undefined : reduction), x.shape);
+  const wide = (value: Value): Value =>
+    ops.isFloat(x.dtype) ? ops.widen(value) : ops.cast(value, x.dtype === "ui64" ? x.dtype : "i64");
+  const sums = ops.scatterRows(wide(target), indices, wide(given), "add");
+  const ones = (length: Size): Value => ops.full(x.graph, sums.dtype, [length, 1], 1);
+  const counts = ops.scatterRows(ones(rows), indices, ones(count), "add");
+  // Integers round down.
+  const lowered = ops.isFloat(x.dtype) ? sums : ops.select(ops.less(sums, 0), ops.add(ops.sub(sums, counts), 1), sums);
+  return ops.cast(ops.reshape(ops.div(lowered, counts), x.shape), x.dtype);
+}
+
+/** An index out of range sets nothing. */
+function oneHot(node: OnnxNode): Value {
+  const [given, depths, values] = node.tensors(3);
+  const axis = ops.checkAxis(node.int("axis", -1), given.rank + 1);
+  const depth = ops.checkedSize(node.graph, ops.sizeOf(ops.cast(depths, "i64"), '"depth"'), "its depth");
+  const indices = ops.unsqueeze(ops.cast(given, "i64"), axis);
+  const isOn = ops.equal(
+    ops.select(ops.less(indices, 0), ops.add(indices, depth), indices),
+    ops.iota(node.graph, depth, axis, indices.rank),
   );
+  return ops.select(isOn, sliceAt(shaped(values, [2], "values"), 0, 1), sliceAt(values, 0, 0));
 }
 
 const scatterElements: Operator = operator("axis reduction", (node) => {
@@ -96,6 +116,7 @@ export const INDEXING: Operators = {
     );
   }),
   GatherND: operator("batch_dims", gatherNd),
+  OneHot: operator("axis", oneHot),
   Scatter: scatterElements,
   ScatterElements: scatterElements,
   ScatterND: operator("reduction", (node) =>

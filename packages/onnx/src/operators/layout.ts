@@ -3,6 +3,7 @@ import * as ops from "@rt/graph/internal";
 import { size, type Size, type Value } from "@rt/graph/internal";
 import { type OnnxNode, operator, type Operators } from "../operator.ts";
 import { shapeIn } from "./constants.ts";
+import { checkedNaturals, shaped, takeAlong } from "./operands.ts";
 import { chosenAxes } from "./shapes.ts";
 
 /** Spreads a list that has a value for each of `axes` over all the axes of x. The default is the first axes. */
@@ -40,11 +41,14 @@ function sliceOfAxis(length: Size, start: Size, end: Size, step: Size): [first: 
 
 function slice(node: OnnxNode): Value {
   const x = node.input(0);
-  const [starts, ends] = (["starts", "ends"] as const).map(
-    (name, index) => node.sizes(index + 1, name) ?? ops.sizesOf(node.input(index + 1), name),
+  // The four lists have one length, so any that is known gives the others'.
+  const lengths = [1, 2, 3, 4].map((index) => node.optional(index)?.shape[0]);
+  const likely = lengths.find((each) => typeof each === "number");
+  const [starts, ends] = ["starts", "ends"].map(
+    (name, index) => node.sizes(index + 1, name, likely) ?? node.list(index + 1, name),
   );
-  const axes = node.sizes(3, "axes") ?? ops.axesOf(starts.length);
-  const steps = forEachAxis(x, axes, node.sizes(4, "steps") ?? starts.map(() => 1), 1);
+  const axes = node.sizes(3, "axes", starts.length) ?? ops.axesOf(starts.length);
+  const steps = forEachAxis(x, axes, node.sizes(4, "steps", starts.length) ?? starts.map(() => 1), 1);
   for (const step of steps) ops.check(x.graph, size.not(size.equal(step, 0)), "a step is 0");
   const [from, to] = [forEachAxis(x, axes, starts, 0), forEachAxis(x, axes, ends, ops.HUGE_SIZE)];
   const parts = x.shape.map((length, axis) => sliceOfAxis(length, from[axis], to[axis], steps[axis]));
@@ -67,8 +71,8 @@ export function splitAxis(x: Value, axis: number, given: readonly Size[]): Value
 function split(node: OnnxNode): Value[] {
   const x = node.input(0);
   const axis = ops.checkAxis(node.int("axis", 0), x.rank);
-  const given = node.sizes(1, "split");
   const count = node.outputNames.length;
+  const given = node.sizes(1, "split", count);
   if ((given?.length || node.int("num_outputs", count)) !== count)
     throw ops.invalid(`it has ${count} outputs, but another number of parts`);
   if (given?.length) return splitAxis(x, axis, given);
@@ -110,8 +114,8 @@ function padFromWithin(x: Value, axis: number, before: Size, after: Size, mode: 
 function pad(node: OnnxNode): Value {
   const x = node.input(0);
   const mode = node.choice("mode", ["constant", "reflect", "edge", "wrap"]);
-  const pads = node.sizes(1, node.has("paddings") ? "paddings" : "pads") ?? ops.sizesOf(node.input(1), '"pads"');
   const axes = node.sizes(3, "axes") ?? ops.axesOf(x.rank);
+  const pads = node.sizes(1, node.has("paddings") ? "paddings" : "pads", 2 * axes.length) ?? node.list(1, '"pads"');
   if (pads.length !== 2 * axes.length) throw ops.invalid(`it needs ${2 * axes.length} pads, but has ${pads.length}`);
   const [before, after] = [pads.slice(0, axes.length), pads.slice(axes.length)].map((half) =>
     forEachAxis(x, axes, half, 0),
@@ -132,7 +136,7 @@ function pad(node: OnnxNode): Value {
 
 function tile(node: OnnxNode): Value {
   const x = node.input(0);
-  const repeats = shapeIn(node.input(1));
+  const repeats = shapeIn(node, 1, x.rank);
   if (repeats.length !== x.rank) throw ops.invalid(`it needs ${x.rank} repeats, but has ${repeats.length}`);
   const spread = ops.repeatTo(
     ops.reshape(
@@ -153,7 +157,37 @@ function imageAndBlock(node: OnnxNode): [x: Value, block: number] {
   return [x, block];
 }
 
+/** Reverses the first elements along one axis: for each index of another, as many as its length says. */
+export function reverseSequences(x: Value, lengths: Value, timeAxis: number, batchAxis: number): Value {
+  const [times, ends] = [
+    ops.iota(x.graph, x.shape[timeAxis], timeAxis, x.rank),
+    ops.alongAxis(lengths, batchAxis, x.rank),
+  ];
+  const sources = ops.select(
+    ops.less(times, ends),
+    ops.min(ops.sub(ops.sub(ends, 1), times), size.sub(x.shape[timeAxis], 1)),
+    times,
+  );
+  return takeAlong(x, timeAxis, sources);
+}
+
+function centerCropPad(node: OnnxNode): Value {
+  const x = node.input(0);
+  const axes = node.ints("axes", ops.axesOf(x.rank));
+  const lengths = forEachAxis(x, axes, shapeIn(node, 1, axes.length), -1);
+  const growth = x.shape.map((own, axis) => (lengths[axis] === -1 ? 0 : size.sub(lengths[axis], own)));
+  const half = (amount: Size): Size => size.div(size.max(amount, 0), 2);
+  const shape = x.shape.map((own, axis) => size.add(own, growth[axis]));
+  const kept = ops.slice(
+    x,
+    growth.map((each) => half(size.sub(0, each))),
+    x.shape.map((own, axis) => size.min(own, shape[axis])),
+  );
+  return ops.insert(ops.full(x.graph, x.dtype, shape, 0), kept, growth.map(half));
+}
+
 export const LAYOUT: Operators = {
+  CenterCropPad: operator("axes", centerCropPad),
   Concat: operator("axis", (node) => ops.concat(node.tensors(), node.int("axis", node.opset < 4 ? 1 : undefined))),
   DepthToSpace: operator("blocksize mode", (node) => {
     const [x, block] = imageAndBlock(node);
@@ -166,6 +200,20 @@ export const LAYOUT: Operators = {
     return ops.reshape(moved, [batch, channels, size.mul(height, block), size.mul(width, block)]);
   }),
   Pad: operator("mode pads paddings value", pad),
+  ReverseSequence: operator("batch_axis time_axis", (node) => {
+    const x = node.input(0);
+    const [time, batch] = [node.int("time_axis", 0), node.int("batch_axis", 1)].map((axis) =>
+      ops.checkAxis(axis, x.rank),
+    );
+    if (time === batch) throw ops.invalid("its time_axis and batch_axis must differ");
+    const lengths = shaped(node.input(1), [x.shape[batch]], "sequence_lens");
+    return reverseSequences(
+      x,
+      checkedNaturals(lengths, size.add(x.shape[time], 1), "the lengths that fit"),
+      time,
+      batch,
+    );
+  }),
   Slice: operator("starts ends axes", slice),
   SpaceToDepth: operator("blocksize mode", (node) => {
     const [x, block] = imageAndBlock(node);

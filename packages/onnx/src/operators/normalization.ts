@@ -2,6 +2,8 @@ import * as ops from "@rt/graph/internal";
 import { size, type Value } from "@rt/graph/internal";
 import { dtypeOf, unsupported } from "../file/element-types.ts";
 import { type OnnxNode, operator, type Operators } from "../operator.ts";
+import { activation } from "./activations.ts";
+import { checkLeastRank } from "./operands.ts";
 
 export interface Normalized {
   readonly result: Value;
@@ -71,6 +73,37 @@ function groupNormalization(node: OnnxNode): Value {
   );
 }
 
+/** The p-norm, where `sum` adds up the powers. */
+export function normOf(x: Value, p: number, sum: (powers: Value) => Value): Value {
+  if (!(p > 0)) throw ops.invalid("its p must be above 0");
+  const total = sum(ops.pow(p === 2 ? x : ops.abs(x), p));
+  return p === 2 ? ops.math("sqrt", total) : ops.pow(total, 1 / p);
+}
+
+function localResponseNormalization(x: Value, node: OnnxNode): Value {
+  const [batch, channels, ...space] = checkLeastRank(x, 2, "input").shape;
+  const count = node.int("size");
+  const window = { strides: [1], dilations: [1], padsBefore: [(count - 1) >> 1], padsAfter: [count >> 1] };
+  const squares = ops.reshape(ops.mul(x, x), [batch, channels, size.product(space)]);
+  const sums = ops.reshape(
+    ops.pool(squares, { fn: "add", sizes: [count], window, countsPads: false, mayOverhang: false }),
+    x.shape,
+  );
+  return ops.div(
+    x,
+    ops.pow(ops.add(ops.mul(sums, node.float("alpha", 1e-4) / count), node.float("bias", 1)), node.float("beta", 0.75)),
+  );
+}
+
+const rmsNormalization = operator("axis epsilon stash_type", (node) => {
+  const [x, scale] = node.tensors(2);
+  const { result, deviation } = normalize(x, trailingAxes(node, x), epsilonOf(node), false);
+  return [
+    ops.cast(scaleAndShift(result, scale, undefined), scale.dtype),
+    ops.cast(ops.div(1, deviation), dtypeOf(node.int("stash_type", 1))),
+  ];
+});
+
 export const NORMALIZATION: Operators = {
   BatchNormalization: operator("epsilon momentum training_mode spatial is_test", batchNormalization),
   GroupNormalization: operator("epsilon num_groups stash_type", groupNormalization),
@@ -85,11 +118,17 @@ export const NORMALIZATION: Operators = {
     const stashed = [mean, ops.div(1, deviation)].map((each) => ops.cast(each, dtypeOf(node.int("stash_type", 1))));
     return [ops.cast(scaleAndShift(result, node.input(1), node.optional(2)), x.dtype), ...stashed];
   }),
-  RMSNormalization: operator("axis epsilon stash_type", (node) => {
-    const [x, scale] = node.tensors(2);
-    return ops.cast(
-      scaleAndShift(normalize(x, trailingAxes(node, x), epsilonOf(node), false).result, scale, undefined),
-      scale.dtype,
-    );
+  LpNormalization: activation("axis p", (x, node) => {
+    const norm = normOf(x, node.int("p", 2), (powers) => ops.reduce("add", powers, [node.int("axis", -1)]));
+    return ops.select(ops.equal(norm, 0), 0, ops.div(x, norm));
   }),
+  LRN: activation("alpha beta bias size", localResponseNormalization),
+  MeanVarianceNormalization: activation("axes epsilon", (x, node) => {
+    const axes = node.ints("axes", [0, 2, 3]);
+    const { mean, deviation } = normalize(x, axes.length > 0 ? axes : ops.axesOf(x.rank), 0);
+    return ops.div(ops.sub(x, mean), ops.add(deviation, node.float("epsilon", 1e-9)));
+  }),
+  RMSNormalization: rmsNormalization,
+  // onnxruntime's own, which it put in the default domain.
+  SimplifiedLayerNormalization: rmsNormalization,
 };

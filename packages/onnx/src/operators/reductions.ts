@@ -2,7 +2,7 @@ import * as ops from "@rt/graph/internal";
 import { size, type Size, type Value } from "@rt/graph/internal";
 import { type Operator, operator, type Operators } from "../operator.ts";
 import { alongRows } from "./activations.ts";
-import { chosenAxes, withoutChosen } from "./shapes.ts";
+import { chosenAxes, forAxis, withoutChosen } from "./shapes.ts";
 
 type Reduction = (x: Value, axes: number[]) => Value;
 
@@ -75,18 +75,26 @@ function cumulative(fn: "add" | "mul"): Operator {
       const shift = (by: number): number[] => ops.axesOf(x.rank).map((each) => (each === axis ? by : 0));
       return turn(ops.pad(totals, shift(1), shift(-1), ops.scalar(x.graph, x.dtype, fn === "add" ? 0 : 1)));
     }
-    const isChosen = chosenAxes(x.graph, [given], x.rank);
-    const from = (axis: number): Value[] =>
-      axis >= x.rank - 1
-        ? [along(axis)]
-        : ops.branch(
-            x.graph,
-            isChosen[axis],
-            () => [along(axis)],
-            () => from(axis + 1),
-          );
-    return from(0);
+    return forAxis(x, given, along);
   });
+}
+
+/** Each step doubles the number of elements that a total covers. */
+function logCumSumExp(given: Value, axis: number): Value {
+  const { graph } = given;
+  const places = ops.iota(graph, given.shape[axis]);
+  const [totals] = ops.loop(graph, ops.bitsFor(given.shape[axis]), [ops.widen(given)], (step, [x]) => {
+    const sources = ops.sub(places, ops.shiftLeft(1, ops.scalar(graph, "i64", step)));
+    const earlier = ops.select(
+      ops.alongAxis(ops.less(sources, 0), axis, x.rank),
+      -Infinity,
+      ops.take(x, axis, ops.max(sources, 0)),
+    );
+    const [high, low] = [ops.max(x, earlier), ops.min(x, earlier)];
+    const sum = ops.add(high, ops.math("log1p", ops.math("exp", ops.sub(low, high))));
+    return { carried: [ops.select(ops.less(ops.abs(low), Infinity), sum, high)] };
+  });
+  return ops.cast(totals, given.dtype);
 }
 
 export const REDUCTIONS: Operators = {
@@ -96,6 +104,9 @@ export const REDUCTIONS: Operators = {
   CumSum: cumulative("add"),
   Hardmax: alongRows((x, axis) =>
     ops.cast(ops.equal(ops.iota(x.graph, x.shape[axis], axis, x.rank), argExtreme("max", x, axis, false)), x.dtype),
+  ),
+  LogCumSumExp: operator("axis", (node) =>
+    logCumSumExp(node.input(0), ops.checkAxis(node.int("axis", 0), node.input(0).rank)),
   ),
   ReduceL1: reduction((x, axes) => sum(ops.abs(x), axes)),
   ReduceL2: inFloats((x, axes) => ops.math("sqrt", sum(ops.mul(x, x), axes))),

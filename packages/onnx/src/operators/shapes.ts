@@ -18,6 +18,21 @@ export function chosenAxes(graph: Graph, axes: readonly Size[], rank: number): S
   return ops.axesOf(rank).map((axis) => counted.reduce<Size>((any, each) => size.or(any, size.equal(each, axis)), 0));
 }
 
+/** Builds for the axis of x that is named: for each that it could be, where only a call says which. */
+export function forAxis(x: Value, given: Size, build: (axis: number) => Value): Value {
+  const isChosen = chosenAxes(x.graph, [given], x.rank);
+  const from = (axis: number): Value[] =>
+    axis >= x.rank - 1
+      ? [build(axis)]
+      : ops.branch(
+          x.graph,
+          isChosen[axis],
+          () => [build(axis)],
+          () => from(axis + 1),
+        );
+  return from(0)[0];
+}
+
 /** The element of a list at an index that need not be known yet. */
 export function pick(list: readonly Size[], index: Size): Size {
   return list.reduce<Size>((sofar, each, at) => size.select(size.equal(index, at), each, sofar), list[0] ?? 1);
@@ -41,7 +56,7 @@ export function withoutChosen(graph: Graph, shape: readonly Size[], isChosen: re
 function reshape(node: OnnxNode): Value {
   const x = node.input(0);
   const { graph, shape: own } = x;
-  const wanted = node.sizes(1, "shape") ?? ops.sizesOf(node.input(1), '"shape"');
+  const wanted = node.sizes(1, "shape", node.declaredRank) ?? node.list(1, '"shape"');
   const count = size.product(own);
   // Where the sizes multiply to the count as they are, a 0 among them is one of an empty tensor, and copies nothing.
   const isWhole = size.exactQuotient(count, size.product(wanted.filter((each) => each !== -1))) !== undefined;
@@ -72,8 +87,16 @@ function reshape(node: OnnxNode): Value {
 function squeeze(node: OnnxNode): Value {
   const x = node.input(0);
   const { graph, shape } = x;
-  const axes = node.sizes(1, "axes");
+  const dropped = node.declaredRank === undefined ? undefined : x.rank - node.declaredRank;
+  const axes = node.sizes(1, "axes", dropped);
   if (!axes?.length) {
+    const isOne = shape.map((each) => size.equal(each, 1));
+    const count = size.sum(isOne);
+    if (dropped !== undefined && dropped > size.lowerBound(count) && dropped <= size.upperBound(count)) {
+      const problem = `the result's rank in this call is not the ${node.declaredRank} that the file declares; give the node its axes`;
+      ops.check(graph, size.equal(count, dropped), problem, "UNIMPLEMENTED");
+      return ops.reshape(x, withoutChosen(graph, shape, isOne, dropped));
+    }
     // The rank must be known now, so a dynamic dimension stays, and must not be one that would have gone.
     for (const [axis, each] of shape.entries()) {
       const problem = `dimension ${axis} is 1 in this call, which would change the result's rank; give the node its axes, or fix that dimension`;
@@ -94,7 +117,7 @@ function squeeze(node: OnnxNode): Value {
 
 function unsqueeze(node: OnnxNode): Value {
   const x = node.input(0);
-  const axes = node.sizes(1, "axes") ?? ops.sizesOf(node.input(1), '"axes"');
+  const axes = node.sizes(1, "axes", node.declaredRank && node.declaredRank - x.rank) ?? node.list(1, '"axes"');
   const isNew = chosenAxes(x.graph, axes, x.rank + axes.length);
   ops.check(x.graph, size.equal(size.sum(isNew), axes.length), "an axis is named twice");
   return ops.reshape(
@@ -106,7 +129,7 @@ function unsqueeze(node: OnnxNode): Value {
 export const SHAPES: Operators = {
   Expand: operator("", (node) => {
     const x = node.input(0);
-    return ops.repeatTo(x, ops.checkBroadcastShapes(node.graph, [x.shape, shapeIn(node.input(1))]));
+    return ops.repeatTo(x, ops.checkBroadcastShapes(node.graph, [x.shape, shapeIn(node, 1)]));
   }),
   Flatten: operator("axis", (node) => {
     const x = node.input(0);
