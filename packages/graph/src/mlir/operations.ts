@@ -59,8 +59,8 @@ function writeLookUp(
 }
 
 /** The offsets, sizes and steps of a slice of `whole`. */
-function sliceOf(code: FunctionWriter, whole: readonly Size[], ...lists: (readonly Size[])[]): string {
-  return lists.map((list) => code.mixedList(list.filter((_, axis) => whole[axis] !== 1))).join(" ");
+function sliceOf(code: FunctionWriter, whole: readonly Size[], starts: readonly Size[], sizes: readonly Size[]): string {
+  return [starts, sizes, whole.map(() => 1)].map((list) => code.mixedList(list.filter((_, axis) => whole[axis] !== 1))).join(" ");
 }
 
 function writeInsert(
@@ -68,9 +68,7 @@ function writeInsert(
   target: Tensor,
   shape: readonly Size[],
   part: Value,
-  starts: readonly Size[],
-  steps: readonly Size[],
-): Tensor {
+  starts: readonly Size[]): Tensor {
   // An axis of size 1 stays where the part may have none of it.
   const whole = shape.map((each, axis) => (each === 1 && part.shape[axis] !== 1 ? 2 : each));
   const [into, source] = [
@@ -80,13 +78,39 @@ function writeInsert(
     ),
     code.tensor(part),
   ];
-  const place = sliceOf(code, whole, starts, part.shape, steps);
+  const place = sliceOf(code, whole, starts, part.shape);
   return {
     ...into,
     name: code.define(
       `tensor.insert_slice ${source.name} into ${into.name}${place} : ${typeOf(source)} into ${typeOf(into)}`,
     ),
   };
+}
+
+/** An insert with steps. The compiler loses those of `tensor.insert_slice` where it merges two, so each element looks itself up. */
+function writeSpread(code: FunctionWriter, { starts, steps }: OperationOf<"insert">, target: Value, part: Value, result: Value): Tensor {
+  const source = code.tensor(part);
+  const [type, zero] = [elementType(part.dtype), code.size(0)];
+  const axes = part.shape.map((length, axis) => [starts[axis], steps[axis], length].map((each) => code.size(each)));
+  const arith = (operation: string, a: string, b: string): string => code.define(`arith.${operation} ${a}, ${b} : index`);
+  return writeMap(code, result, [alignedAtEnd(target, result.rank)], ([element], index) => {
+    const places = axes.map(([start, step, length], axis) => {
+      const offset = arith("subi", index(axis), start);
+      const place = arith("divsi", offset, step);
+      const tests = [arith("cmpi sge,", offset, zero), arith("cmpi eq,", arith("remsi", offset, step), zero), arith("cmpi slt,", place, length)];
+      return { place, tests };
+    });
+    const isOfPart = places.flatMap(({ tests }) => tests).reduce((a, b) => writeScalar(code, "and", "i1", [a, b]));
+    const coordinates = places.filter((_, axis) => part.shape[axis] !== 1).map(({ place }) => place);
+    const name = code.name();
+    code.line(`${name} = scf.if ${isOfPart} -> (${type}) {`);
+    const found = code.define(`tensor.extract ${source.name}[${coordinates.join(", ")}] : ${typeOf(source)}`);
+    code.statement(`scf.yield ${found} : ${type}`);
+    code.line("} else {");
+    code.statement(`scf.yield ${element} : ${type}`);
+    code.statement("}");
+    return name;
+  });
 }
 
 function writeCombiner(code: FunctionWriter, fn: Combiner | undefined, { dtype }: Tensor): void {
@@ -169,7 +193,7 @@ const WRITERS: { readonly [K in Kind]: Writer<K> } = {
     const { shape } = x;
     if (steps.every((step, axis) => step === 1 && (shape[axis] !== 1 || result.shape[axis] === 1))) {
       const [source, part] = [code.tensor(x), { dtype: x.dtype, sizes: withoutOnes(result.shape) }];
-      const place = sliceOf(code, shape, starts, result.shape, steps);
+      const place = sliceOf(code, shape, starts, result.shape);
       return {
         ...part,
         name: code.define(`tensor.extract_slice ${source.name}${place} : ${typeOf(source)} to ${typeOf(part)}`),
@@ -183,8 +207,10 @@ const WRITERS: { readonly [K in Kind]: Writer<K> } = {
     });
   },
 
-  insert: (code, { starts, steps }, [target, part]) =>
-    writeInsert(code, code.tensor(target), target.shape, part, starts, steps),
+  insert: (code, operation, [target, part], result) =>
+    operation.steps.every((step) => step === 1)
+      ? writeInsert(code, code.tensor(target), target.shape, part, operation.starts)
+      : writeSpread(code, operation, target, part, result),
 
   concat(code, { axis }, parts, { dtype, shape }) {
     let start: Size = 0;
@@ -197,9 +223,7 @@ const WRITERS: { readonly [K in Kind]: Writer<K> } = {
           sofar,
           shape,
           part,
-          starts,
-          shape.map(() => 1),
-        );
+          starts);
       },
       code.empty(dtype, withoutOnes(shape)),
     );
