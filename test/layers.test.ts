@@ -1,4 +1,4 @@
-import { readdirSync, readFileSync } from "node:fs";
+import { existsSync, readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 
@@ -47,6 +47,35 @@ test.each(readdirSync(PACKAGES))("%s imports only the layers below it, and decla
     )) {
       if (specifier.startsWith("@rt/")) expect([name, ...layers], file).toContain(specifier.split("/")[1]);
       else expect(join(source, file, "..", specifier), file).toContain(join(PACKAGES, name));
+    }
+  }
+});
+
+/** Each source file under `folder`, with the files that it imports by a relative path. */
+function importsUnder(folder) {
+  const files = readdirSync(folder, { recursive: true }).filter((each) => /\.(ts|mjs|cjs)$/.test(each));
+  return new Map(
+    files.map((file) => {
+      const found = readFileSync(join(folder, file), "utf8").matchAll(/^(?:import|export|\}) [^"\n]*?"(\.[^"]*)";/gm);
+      return [join(folder, file), [...found].map(([, specifier]) => join(folder, file, "..", specifier))];
+    }),
+  );
+}
+
+test("tests share only the helpers of test/support", () => {
+  const support = join(import.meta.dirname, "support");
+  for (const [file, imported] of importsUnder(import.meta.dirname)) {
+    expect(
+      imported.filter((path) => /\/packages\/[^/]+\/test\//.test(path)),
+      file,
+    ).toEqual([]);
+  }
+  for (const folder of readdirSync(PACKAGES).map((name) => join(PACKAGES, name))) {
+    for (const [file, imported] of existsSync(join(folder, "test")) ? importsUnder(join(folder, "test")) : []) {
+      expect(
+        imported.filter((path) => !path.startsWith(`${folder}/`) && !path.startsWith(support)),
+        file,
+      ).toEqual([]);
     }
   }
 });

@@ -3,11 +3,10 @@ import { execFileSync } from "node:child_process";
 import { existsSync, readFileSync } from "node:fs";
 import { basename, join } from "node:path";
 import { cacheFolder, ensureFolder } from "@rt/compiler-bridge/internal";
-import { compileFixture } from "../../test/support/toolchain.ts";
+import { compileFixture, MODEL_CASES } from "../../test/support/toolchain.ts";
 import type { Workload } from "./measure.ts";
 
 const ROOT = join(import.meta.dirname, "../..");
-const SHARED_MODELS = join(ROOT, "../shared/cases/models");
 
 export interface Row {
   readonly name: string;
@@ -86,7 +85,7 @@ export const ROWS: readonly Row[] = [
   ...["toy_clip_f32", "toy_llama"].map((name) => ({
     name,
     device: "local-task",
-    prepare: () => caseWorkload(join(SHARED_MODELS, name)),
+    prepare: () => caseWorkload(join(MODEL_CASES, name)),
   })),
   { name: "minilm", device: "local-task", prepare: minilm },
   { name: "smollm2", device: "local-task", prepare: smollm2Decode },

@@ -12,10 +12,11 @@ export default {
   test: {
     ...usual.test,
     include: [
-      "packages/{base,hal,io}/test/**/*.test.ts",
-      "test/{cpu,runtime}/*.test.ts",
+      "packages/{base,formats,hal,io}/test/**/*.test.ts",
+      "packages/runtime/test/*.test.ts",
+      "packages/driver-cpu/test/!(pool-races).test.ts",
       "test/safety/reported-crashes.test.ts",
-      "test/tools/crashes.test.ts",
+      "packages/tools/test/crashes.test.ts",
     ],
     testTimeout: 600_000,
   },

@@ -1,9 +1,8 @@
-import { spawnSync, type SpawnSyncReturns } from "node:child_process";
 import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { onTestFinished } from "vitest";
-import { RT } from "../support/run-process.ts";
+import { type Outcome, RT, runProcessSync } from "../support/run-process.ts";
 
 export function temporaryFolder(): string {
   const folder = mkdtempSync(join(tmpdir(), "rt-compiler-"));
@@ -11,6 +10,6 @@ export function temporaryFolder(): string {
   return folder;
 }
 
-export function rt(cwd: string, args: readonly string[], input?: string): SpawnSyncReturns<string> {
-  return spawnSync(RT, args, { cwd, input, encoding: "utf8" });
+export function rt(cwd: string, args: readonly string[], input?: string): Outcome {
+  return runProcessSync([RT, ...args], { cwd, input });
 }

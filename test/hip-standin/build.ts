@@ -1,9 +1,8 @@
-import { execFile } from "node:child_process";
 import { createHash } from "node:crypto";
 import { existsSync, readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
-import { promisify } from "node:util";
 import { ensureFolder } from "@rt/compiler-bridge/internal";
+import { succeed } from "../support/run-process.ts";
 import type { Variant } from "../support/sanitizers.ts";
 
 const SOURCES = join(import.meta.dirname, "src");
@@ -19,7 +18,7 @@ const SANITIZER_FLAGS = {
 
 /** Runs the C++ compiler, with warnings as errors. */
 export async function compileNative(args: readonly string[], output: string): Promise<void> {
-  await promisify(execFile)("c++", [...FLAGS, ...args, "-o", output]);
+  await succeed(["c++", ...FLAGS, ...args, "-o", output]);
 }
 
 /** Builds the stand-in unless it is up to date, and gives the folder that holds its `libamdhip64.so`. */

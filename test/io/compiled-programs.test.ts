@@ -3,7 +3,7 @@ import { failAllocations } from "@rt/base/internal";
 import { Parameters, writeParameters } from "@rt/io";
 import { load, memoryStatistics, openDevice, type Tensor, tensor } from "@rt/runtime";
 import { describe, expect, test } from "vitest";
-import { bytesOf, scratchFolder } from "../../packages/formats/test/support.ts";
+import { bytesOf, scratchFolder } from "../support/files.ts";
 import { compileFixture, CPU_FLAGS } from "../support/toolchain.ts";
 
 const pathOf = scratchFolder();

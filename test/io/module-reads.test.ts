@@ -3,8 +3,8 @@ import { NO_LIMITS, waitAsync } from "@rt/hal/internal";
 import { type LoadProgress, Parameters, writeParameters } from "@rt/io";
 import { memoryStatistics, openDevice } from "@rt/runtime";
 import { afterAll, describe, expect, test } from "vitest";
-import { u64 } from "../../packages/formats/test/handmade.ts";
-import { sampleBytes, scratchFolder } from "../../packages/formats/test/support.ts";
+import { u64 } from "../support/handmade.ts";
+import { sampleBytes, scratchFolder } from "../support/files.ts";
 import { contentOf, ModuleDriver, type SpanOf } from "./module-driver.ts";
 
 const pathOf = scratchFolder();

@@ -3,7 +3,7 @@ import { setImmediate } from "node:timers/promises";
 import { Parameters, writeParameters } from "@rt/io";
 import { openDevice } from "@rt/runtime";
 import { afterAll, afterEach, describe, expect, test } from "vitest";
-import { sampleBytes, scratchFolder } from "../../packages/formats/test/support.ts";
+import { sampleBytes, scratchFolder } from "../support/files.ts";
 import { contentOf, ModuleDriver, type SpanOf } from "./module-driver.ts";
 
 const pathOf = scratchFolder();

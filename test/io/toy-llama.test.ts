@@ -1,11 +1,9 @@
-// The toy Llamas of iree-test-suites are not in this repository. RT_MODEL_CASES names the folder that holds them.
 import { existsSync, readdirSync } from "node:fs";
 import { join } from "node:path";
 import { load, type Model, type Tensor, tensor } from "@rt/runtime";
 import { describe, expect, test } from "vitest";
-import { compileFixture, CPU_FLAGS } from "../support/toolchain.ts";
+import { compileFixture, CPU_FLAGS, MODEL_CASES } from "../support/toolchain.ts";
 
-const CASES = process.env.RT_MODEL_CASES ?? join(import.meta.dirname, "../../../shared/cases/models");
 const IDS = [0, 208, 214, 29, 19, 86, 176, 120, 120, 80, 120, 208, 37, 157, 191, 137];
 const PREFILLED = 8;
 const PAGE_TOKENS = 32;
@@ -41,12 +39,12 @@ function crossEntropy(rows: number[][]): number {
   return losses.reduce((sum, loss) => sum + loss) / losses.length;
 }
 
-describe.runIf(existsSync(CASES)).each([
+describe.runIf(existsSync(MODEL_CASES)).each([
   ["toy_llama", 1],
   ["toy_llama_tp2", 2],
 ])("%s", (name, deviceCount) => {
   test("keeps its cache from prefill through decode", { timeout: 600_000 }, async () => {
-    const folder = join(CASES, name);
+    const folder = join(MODEL_CASES, name);
     const devices = Array.from({ length: deviceCount }, (_, index) => `--iree-hal-target-device=local[${index}]`);
     const program = await compileFixture(join(folder, "model.mlir"), [...devices, ...CPU_FLAGS.slice(1)]);
     const files = readdirSync(folder).filter((file) => file.endsWith(".irpa"));

@@ -1,4 +1,4 @@
-// It installs the last commit, which takes a whole build and the registry. RT_TEST_LARGE=1 runs it.
+// It installs the last commit, which takes a whole build and the registry. RT_TEST_LARGE=1 runs it, and so does CI.
 import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";

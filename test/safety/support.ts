@@ -1,9 +1,9 @@
-import { execFile } from "node:child_process";
 import { mkdtempSync, readFileSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { writeParameters } from "@rt/io";
 import { afterAll } from "vitest";
+import { runProcess } from "../support/run-process.ts";
 import { sanitizerSettings, type Variant } from "../support/sanitizers.ts";
 import { compileFixture, CPU_FLAGS } from "../support/toolchain.ts";
 
@@ -40,17 +40,16 @@ export const files = {
 };
 
 /** Runs programs/NAME.mjs in a process of its own, so that a crash or a hang is a result. */
-export function runProgram(name: string, args: (string | number)[] = [], seconds = 110, variant: Variant = "plain") {
+export async function runProgram(
+  name: string,
+  args: (string | number)[] = [],
+  seconds = 110,
+  variant: Variant = "plain",
+) {
   const command = ["--expose-gc", join(import.meta.dirname, `programs/${name}.mjs`), ...args.map(String)];
-  const options = {
-    env: { ...process.env, ...sanitizerSettings(variant), RT_TEST_FILES: JSON.stringify(files) },
-    timeout: seconds * 1000,
-  };
-  return new Promise<{ status: unknown; stdout: string; stderr: string }>((resolve) => {
-    execFile(process.execPath, command, { ...options, killSignal: "SIGKILL" }, (error, stdout, stderr) =>
-      resolve({ status: error ? (error.signal ?? error.code) : 0, stdout: stdout.trim(), stderr }),
-    );
-  });
+  const env = { ...sanitizerSettings(variant), RT_TEST_FILES: JSON.stringify(files) };
+  const { status, stdout, stderr } = await runProcess([process.execPath, ...command], { env, seconds });
+  return { status, stdout: stdout.trim(), stderr };
 }
 
 export const passed = (stdout: string) => ({ status: 0, stdout, stderr: "" });

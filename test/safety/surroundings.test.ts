@@ -1,6 +1,6 @@
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { buildLibrary } from "../cpu/support.ts";
+import { compileLibrary } from "../support/c-library.ts";
 import { runProcess } from "../support/run-process.ts";
 import { files } from "./support.ts";
 
@@ -23,5 +23,8 @@ test.each(["-d 1000000", "-v 2000000"])("32 threads leave Node room under ulimit
 );
 
 test("a kernel's fault is still an error after an MPI library has installed handlers", async () => {
-  await expectPass("mpiWithHandlers", "true", { PMIX_RANK: "0", RT_MPI_LIBRARY: await buildLibrary("mpi.c", "-lc") });
+  await expectPass("mpiWithHandlers", "true", {
+    PMIX_RANK: "0",
+    RT_MPI_LIBRARY: await compileLibrary(`${import.meta.dirname}/programs/mpi.c`, "-lc"),
+  });
 });

@@ -1,10 +1,8 @@
 // IREE's compiler and the peer's tools, for tests and benchmarks. Each function gives a path, and caches on disk.
 // From a shell: `pnpm tsx test/support/toolchain.ts compiler [VERSION]`, or a tool's name in place of `compiler`.
-import { execFile } from "node:child_process";
 import { createHash } from "node:crypto";
 import { existsSync, readFileSync, realpathSync, statSync, writeFileSync } from "node:fs";
 import { join, resolve } from "node:path";
-import { promisify } from "node:util";
 import { COMPILER_VERSION, findCompiler } from "@rt/compiler-bridge";
 import {
   cacheFolder,
@@ -13,6 +11,7 @@ import {
   installWheel,
   PROGRAMS_FOLDER,
 } from "@rt/compiler-bridge/internal";
+import { succeed } from "./run-process.ts";
 
 /** As the compiler spells it in an executable's format. */
 export const ARCHITECTURE: string = process.arch === "arm64" ? "arm_64" : "x86_64";
@@ -26,6 +25,9 @@ export const CPU_FLAGS: readonly string[] = [
     : ["--iree-llvmcpu-target-cpu=host"]),
   "--iree-input-demote-f64-to-f32=false",
 ];
+
+/** The folder of the toy models of iree-test-suites, which are not in this repository. */
+export const MODEL_CASES: string = process.env.RT_MODEL_CASES ?? "/nonexistent";
 
 /** Each minor release whose modules rt runs. */
 export const RELEASES: string[] = Array.from({ length: 14 }, (_, index) => `3.${index + 1}`);
@@ -72,7 +74,7 @@ export async function compileFixture(
   const folder = join(cacheFolder(), "fixtures", key.slice(0, 32));
   async function fill(cwd: string): Promise<void> {
     if (typeof source !== "string") writeFileSync(join(cwd, input), content);
-    await promisify(execFile)(compiler, [input, ...flags, "-o", "model.vmfb"], { cwd, maxBuffer: 1 << 28 });
+    await succeed([compiler, input, ...flags, "-o", "model.vmfb"], { cwd, seconds: 1800 });
   }
   await ensureFolder(folder, { isComplete: (path) => existsSync(join(path, "model.vmfb")), fill }, {});
   return join(folder, "model.vmfb");

@@ -3,8 +3,8 @@ import { describe, expect, test } from "vitest";
 import { memorySource } from "../src/byte-source.ts";
 import { type FileIndex, readIndex } from "../src/parameters/table.ts";
 import { type NewParameter, writeParameters } from "../src/parameters/write.ts";
-import { ggufFile, ggufString, safetensorsFile, u32, u64 } from "./handmade.ts";
-import { failureOf, sampleBytes, scratchFolder } from "./support.ts";
+import { ggufFile, ggufString, safetensorsFile, u32, u64 } from "../../../test/support/handmade.ts";
+import { failureOf, sampleBytes, scratchFolder } from "../../../test/support/files.ts";
 
 const pathOf = scratchFolder();
 const parse = (file: Uint8Array): FileIndex => readIndex(memorySource(file)) as FileIndex;

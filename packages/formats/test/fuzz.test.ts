@@ -9,8 +9,8 @@ import { elementBits } from "../src/element-bits.ts";
 import { readIndex } from "../src/parameters/table.ts";
 import { decodeNpy, encodeNpy } from "../src/npy/npy.ts";
 import { writeParameters } from "../src/parameters/write.ts";
-import { ggufFile, ggufString, npyFile, npyHeader, u32, u64 } from "./handmade.ts";
-import { sampleBytes, scratchFolder } from "./support.ts";
+import { ggufFile, ggufString, npyFile, npyHeader, u32, u64 } from "../../../test/support/handmade.ts";
+import { sampleBytes, scratchFolder } from "../../../test/support/files.ts";
 
 const settings = { numRuns: Number(process.env.RT_FUZZ_RUNS ?? 1500), seed: Number(process.env.RT_FUZZ_SEED ?? 1) };
 const pathOf = scratchFolder();

@@ -3,8 +3,8 @@ import { readdirSync, readFileSync, statSync, symlinkSync, writeFileSync } from 
 import { pathToFileURL } from "node:url";
 import { describe, expect, test } from "vitest";
 import { decodeNpy, encodeNpy, type HostArray, readNpy, writeNpy } from "../src/npy/npy.ts";
-import { npyFile, npyHeader, u32 } from "./handmade.ts";
-import { bytesOf, failureOf, sampleBytes, scratchFolder } from "./support.ts";
+import { npyFile, npyHeader, u32 } from "../../../test/support/handmade.ts";
+import { bytesOf, failureOf, sampleBytes, scratchFolder } from "../../../test/support/files.ts";
 
 const pathOf = scratchFolder();
 const pair: HostArray = { dtype: "f32", shape: [2], bytes: bytesOf(Float32Array.of(1.5, -2)) };

@@ -4,7 +4,7 @@ import { memoryStatistics } from "@rt/base";
 import { writeParameters } from "@rt/formats";
 import { describe, expect, test } from "vitest";
 import { Parameters, type ParameterSources } from "../src/parameters.ts";
-import { failureOf, sampleBytes, scratchFolder } from "../../formats/test/support.ts";
+import { failureOf, sampleBytes, scratchFolder } from "../../../test/support/files.ts";
 
 const pathOf = scratchFolder();
 

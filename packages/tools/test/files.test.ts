@@ -8,7 +8,7 @@ import { processResults } from "../src/run/results.ts";
 import { formatValue } from "../src/values/format.ts";
 import { parseValues } from "../src/values/parse-value.ts";
 import type { ArrayValue, HostValue } from "../src/values/value.ts";
-import { scratchFolder } from "./scratch-folder.ts";
+import { scratchFolder } from "../../../test/support/files.ts";
 
 const file = scratchFolder();
 const parse = (letters: string, ...texts: string[]): HostValue[] => parseValues(texts, letters, "input");

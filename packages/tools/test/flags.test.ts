@@ -9,7 +9,7 @@ import { parseFlags } from "../src/flags/parse.ts";
 import { DEVICE_FLAGS, INPUT_FLAGS, MODULE_FLAGS, RESULT_FLAGS } from "../src/flags/tables.ts";
 import { groupByScope } from "../src/run/parameter-flags.ts";
 import { driverFlags } from "../src/session/devices.ts";
-import { scratchFolder } from "./scratch-folder.ts";
+import { scratchFolder } from "../../../test/support/files.ts";
 
 const FLAGS = { ...MODULE_FLAGS, ...INPUT_FLAGS, ...RESULT_FLAGS, ...DEVICE_FLAGS, ...BENCHMARK_FLAGS };
 const file = scratchFolder();

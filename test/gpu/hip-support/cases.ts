@@ -1,6 +1,6 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
-import { compileFixture } from "../../support/toolchain.ts";
+import { compileFixture, MODEL_CASES } from "../../support/toolchain.ts";
 import { ROOT } from "../../support/run-process.ts";
 
 export interface HipCase {
@@ -10,12 +10,12 @@ export interface HipCase {
   readonly deviceNames: readonly string[];
 }
 
-function sharedModel(name: string, deviceNames: string[]): HipCase {
-  return { name, folder: join(ROOT, "../shared/cases/models", name), deviceNames };
+function toyModel(name: string, deviceNames: string[]): HipCase {
+  return { name, folder: join(MODEL_CASES, name), deviceNames };
 }
 
-export const TOY_LLAMA: HipCase = sharedModel("toy_llama", ["hip"]);
-export const TOY_LLAMA_TP2: HipCase = sharedModel("toy_llama_tp2", ["hip[0]", "hip[1]"]);
+export const TOY_LLAMA: HipCase = toyModel("toy_llama", ["hip"]);
+export const TOY_LLAMA_TP2: HipCase = toyModel("toy_llama_tp2", ["hip[0]", "hip[1]"]);
 export const TP8_MLP: HipCase = {
   name: "tp8_mlp",
   folder: join(ROOT, "test/cases/programs/tp8_mlp"),

@@ -4,7 +4,7 @@ import { failAllocations } from "@rt/base/internal";
 import { localSync } from "@rt/driver-cpu";
 import { Device } from "@rt/hal";
 import { afterAll, describe, expect, test } from "vitest";
-import { ARCHITECTURE } from "../support/toolchain.ts";
+import { ARCHITECTURE } from "../../../test/support/toolchain.ts";
 import { buildLibrary, thrownBy } from "./support.ts";
 
 const EMBEDDED = `embedded-elf-${ARCHITECTURE}`;

@@ -15,11 +15,11 @@ import {
   trackLeaks,
 } from "@rt/runtime";
 import { describe, expect, test } from "vitest";
-import { compileFixture, CPU_FLAGS } from "../support/toolchain.ts";
+import { compileFixture, CPU_FLAGS } from "../../../test/support/toolchain.ts";
 
 const source = join(import.meta.dirname, "model.mlir");
 const path = await compileFixture(source);
-const statefulSource = join(import.meta.dirname, "../safety/models/stateful.mlir");
+const statefulSource = join(import.meta.dirname, "../../../test/safety/models/stateful.mlir");
 const statefulPath = await compileFixture(statefulSource);
 const fencedPath = await compileFixture(statefulSource, [...CPU_FLAGS, "--iree-execution-model=async-external"]);
 const matrix = () => tensor([1, 2, 3, 4, 5, 6], [2, 3]);

@@ -4,8 +4,8 @@ import { join } from "node:path";
 import { localSync } from "@rt/driver-cpu";
 import { listDevices, openDevice, registerDriver } from "@rt/runtime";
 import { afterAll, expect, onTestFinished, test, vi } from "vitest";
-import { ROOT, RT, runProcess } from "../support/run-process.ts";
-import { CPU_FLAGS } from "../support/toolchain.ts";
+import { ROOT, RT, runProcess } from "../../../test/support/run-process.ts";
+import { CPU_FLAGS } from "../../../test/support/toolchain.ts";
 
 // Node looks in NODE_PATH as it does in a node_modules folder, and so does rt.
 const modules = mkdtempSync(join(tmpdir(), "rt-drivers-"));

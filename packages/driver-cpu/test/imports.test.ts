@@ -1,7 +1,7 @@
 import { type CpuOptions, kernelImport } from "@rt/driver-cpu";
 import { load, openDevice, type Tensor, tensor } from "@rt/runtime";
 import { describe, expect, expectTypeOf, test } from "vitest";
-import { compileFixture } from "../support/toolchain.ts";
+import { compileFixture } from "../../../test/support/toolchain.ts";
 import { Rig } from "./fixtures/rig.cjs";
 import { buildLibrary, fixture, runScript, thrownBy } from "./support.ts";
 

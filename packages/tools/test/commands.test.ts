@@ -1,8 +1,8 @@
 // What the commands do beyond IREE's tools.
 import { readdirSync, readFileSync, symlinkSync, writeFileSync } from "node:fs";
 import { beforeAll, describe, expect, test } from "vitest";
-import { scratchFolder } from "../../packages/tools/test/scratch-folder.ts";
-import { peerTool } from "../support/toolchain.ts";
+import { scratchFolder } from "../../../test/support/files.ts";
+import { peerTool } from "../../../test/support/toolchain.ts";
 import { execute, fixture, type Outcome, RT } from "./command.ts";
 
 const file = scratchFolder();
@@ -18,8 +18,8 @@ const run = (...args: string[]): Outcome => execute(RT, ["run", `--module=${modu
 
 describe("rt run", () => {
   test("a mismatch shows its count and its worst element, and a tuning flag gets a note", () => {
-    const { code, stderr } = run(...PRODUCT, "--expected_output=2x2xf32=2 4.5 9 8", "--device_allocator=caching");
-    expect(code).toBe(1);
+    const { status, stderr } = run(...PRODUCT, "--expected_output=2x2xf32=2 4.5 9 8", "--device_allocator=caching");
+    expect(status).toBe(1);
     expect(stderr).toContain("2 of 4 elements differ; the worst is at index 2 [1, 0]: expected 9, but got 6");
     expect(stderr).toContain("note: --device_allocator has no effect");
   });
@@ -28,7 +28,7 @@ describe("rt run", () => {
     const numbers = ["--function=numbers", ...["1", "2", "0.1234567", "4"].map((text) => `--input=${text}`)];
     const expected = ["i32=1", "3", "f32=0.123457", "(ignored)"].map((text) => `--expected_output=${text}`);
     expect(run(...numbers, ...expected)).toMatchObject({
-      code: 1,
+      status: 1,
       stdout: "EXEC @numbers\n[FAILED] result[1]: i64 values differ\n  expected: 3\n  actual: 2\n",
     });
   });
@@ -51,7 +51,7 @@ describe("rt run", () => {
       "func.func @f(%x: i32) -> i32 {\n  %y = arith.addi %x, %x : i32\n  return %y : i32\n}",
     );
     expect(execute(RT, ["run", source, "--input=21"])).toMatchObject({
-      code: 0,
+      status: 0,
       stdout: "EXEC @f\nresult[0]: i32=42\n",
     });
   });
@@ -60,8 +60,8 @@ describe("rt run", () => {
     const line = `"$0" run --module="$1" --function=echo --input=500000xi8=1 --output_max_element_count=-1`;
     const through = (reader: string): Outcome =>
       execute("bash", ["-o", "pipefail", "-c", `${line} | ${reader}`, RT, module]);
-    expect(through("(sleep 0.3; wc -w)")).toEqual({ code: 0, stdout: "500004\n", stderr: "" });
-    expect(through("head -c 4")).toEqual({ code: 0, stdout: "EXEC", stderr: "" });
+    expect(through("(sleep 0.3; wc -w)")).toMatchObject({ status: 0, stdout: "500004\n", stderr: "" });
+    expect(through("head -c 4")).toMatchObject({ status: 0, stdout: "EXEC", stderr: "" });
   });
 
   test("the start-up cache may be stale, cut short or impossible to write", () => {
@@ -117,14 +117,14 @@ describe("rt check", () => {
 
   test("each test has a fresh context", () => {
     symlinkSync(RT, file("iree-check-module"));
-    const { code, stdout } = execute(file("iree-check-module"), [`--module=${checks}`, "--gtest_filter=*.good*"]);
+    const { status, stdout } = execute(file("iree-check-module"), [`--module=${checks}`, "--gtest_filter=*.good*"]);
     expect(stdout).toMatch(/\[ RUN {6}\] suite.good_equal\n\[ {7}OK \] suite.good_equal \(\d+ ms\)\n/);
     expect(stdout).toContain("[  PASSED  ] 2 tests.");
-    expect(code).toBe(0);
+    expect(status).toBe(0);
   });
 
   test("a test goes on after a failure, and all are reported", () => {
-    const { code, stdout } = check(`--gtest_output=xml:${file("report.xml")}`);
+    const { status, stdout } = check(`--gtest_output=xml:${file("report.xml")}`);
     expect(stdout).toContain("Expected 0 to be nonzero.");
     expect(stdout).toContain("element 1 is zero");
     expect(stdout).toContain("1 of 2 elements differ; the worst is at index 1: expected 5, but got 0");
@@ -133,31 +133,33 @@ describe("rt check", () => {
       "[  PASSED  ] 2 tests.\n[  FAILED  ] 2 tests, listed below:\n[  FAILED  ] suite.bad_values",
     );
     expect(readFileSync(file("report.xml"), "utf8")).toContain('<testsuite name="suite" tests="4" failures="2">');
-    expect(code).toBe(1);
+    expect(status).toBe(1);
   });
 
   test("--expect_failure turns the exit code round", () => {
-    expect([check("--expect_failure").code, check("--expect_failure", "--gtest_filter=-*bad*").code]).toEqual([0, 1]);
+    expect([check("--expect_failure").status, check("--expect_failure", "--gtest_filter=-*bad*").status]).toEqual([
+      0, 1,
+    ]);
   });
 
   test("a function with arguments is no test", () => {
     expect(execute(RT, ["check", module])).toMatchObject({
-      code: 1,
+      status: 1,
       stderr: expect.stringContaining("no inputs or outputs"),
     });
   });
 });
 
 test("rt devices lists the CPU, and says why a driver has no device", () => {
-  const { code, stdout } = execute(RT, ["devices", `--hip_dylib_path=${file("no-such-folder")}`]);
+  const { status, stdout } = execute(RT, ["devices", `--hip_dylib_path=${file("no-such-folder")}`]);
   expect(stdout).toMatch(/^local-task/m);
   expect(stdout).toMatch(/^hip: .*no-such-folder/ms);
-  expect(code).toBe(0);
+  expect(status).toBe(0);
 });
 
 test("a misspelt command gets a suggestion", () => {
   expect(execute(RT, ["benchmrak"])).toMatchObject({
-    code: 1,
+    status: 1,
     stderr: expect.stringContaining("did you mean rt benchmark?"),
   });
 });

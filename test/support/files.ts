@@ -1,14 +1,17 @@
-import { mkdtempSync, rmSync } from "node:fs";
+import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { RtError } from "@rt/base";
 import { afterAll } from "vitest";
 
-/** Gives paths in a folder that goes when the test file ends. */
-export function scratchFolder(): (name: string) => string {
-  const folder = mkdtempSync(join(tmpdir(), "rt-io-"));
+/** A folder that lasts as long as the tests of a file. The function gives a path in it, and writes `content` there. */
+export function scratchFolder(): (name: string, content?: string | Uint8Array) => string {
+  const folder = mkdtempSync(join(tmpdir(), "rt-test-"));
   afterAll(() => rmSync(folder, { recursive: true, force: true }));
-  return (name) => join(folder, name);
+  return (name, content) => {
+    if (content !== undefined) writeFileSync(join(folder, name), content);
+    return join(folder, name);
+  };
 }
 
 export function bytesOf(view: ArrayBufferView): Uint8Array {

@@ -2,7 +2,7 @@ import { readFileSync } from "node:fs";
 import { localSync, localTask } from "@rt/driver-cpu";
 import { conformanceCases, type ConformanceTarget, KERNEL_SOURCE } from "@rt/hal/conformance";
 import { describe, test } from "vitest";
-import { ARCHITECTURE, compileFixture, CPU_FLAGS } from "../support/toolchain.ts";
+import { ARCHITECTURE, compileFixture, CPU_FLAGS } from "../../../test/support/toolchain.ts";
 
 const path = await compileFixture({ text: KERNEL_SOURCE }, [...CPU_FLAGS, "--compile-mode=hal-executable"]);
 const executable = { format: `embedded-elf-${ARCHITECTURE}`, bytes: readFileSync(path) };

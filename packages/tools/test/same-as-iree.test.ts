@@ -2,8 +2,8 @@
 import { encodeNpy } from "@rt/io";
 import { copyFileSync, readFileSync, rmSync, symlinkSync } from "node:fs";
 import { beforeAll, describe, expect, test } from "vitest";
-import { scratchFolder } from "../../packages/tools/test/scratch-folder.ts";
-import { compileFixture, CPU_FLAGS, peerTool } from "../support/toolchain.ts";
+import { scratchFolder } from "../../../test/support/files.ts";
+import { compileFixture, CPU_FLAGS, peerTool } from "../../../test/support/toolchain.ts";
 import { execute, fixture, RT } from "./command.ts";
 
 const file = scratchFolder();
@@ -48,14 +48,14 @@ beforeAll(async () => {
 async function compare(tool: string, line: string, exitCode: number, mask = (text: string) => text): Promise<void> {
   const [ours, theirs] = [file(tool), await peerTool(tool)].map((program) => {
     const input = line.includes("--module=-") ? readFileSync(file("m.vmfb")) : undefined;
-    const { code, stdout } = execute(program, line.split("|"), { cwd: file(""), input });
+    const { status, stdout } = execute(program, line.split("|"), { cwd: file(""), input });
     const written = ["out.npy", "out.bin"].filter((name) => exitCode === 0 && line.includes(name));
     const files = written.map((name) => readFileSync(file(name), "hex"));
     for (const name of written) rmSync(file(name));
-    return { code, stdout: mask(stdout), files };
+    return { status, stdout: mask(stdout), files };
   });
   expect(ours).toEqual(theirs);
-  expect(ours.code).toBe(exitCode);
+  expect(ours.status).toBe(exitCode);
 }
 
 const ECHO = "--module=m.vmfb|--function=echo";

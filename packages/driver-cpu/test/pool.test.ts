@@ -1,6 +1,6 @@
 import { startProfile } from "@rt/hal";
 import { describe, expect, test } from "vitest";
-import { sanitizerSettings, VARIANTS } from "../support/sanitizers.ts";
+import { sanitizerSettings, VARIANTS } from "../../../test/support/sanitizers.ts";
 import { Rig } from "./fixtures/rig.cjs";
 import { buildLibrary, fixture, runScript } from "./support.ts";
 

@@ -1,6 +1,6 @@
 import { load, type Model, type Tensor } from "@rt/runtime";
 import { describe, expect, test } from "vitest";
-import { compileFixture } from "../support/toolchain.ts";
+import { compileFixture } from "../../../test/support/toolchain.ts";
 import { fixture } from "./support.ts";
 
 const path = await compileFixture(fixture("long.mlir"));

@@ -3,8 +3,8 @@ import { once } from "node:events";
 import { readFileSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
 import { expect, test } from "vitest";
-import { scratchFolder } from "../../packages/tools/test/scratch-folder.ts";
-import { compileFixture } from "../support/toolchain.ts";
+import { scratchFolder } from "../../../test/support/files.ts";
+import { compileFixture } from "../../../test/support/toolchain.ts";
 import { execute, fixture, RT } from "./command.ts";
 
 const file = scratchFolder();
@@ -53,7 +53,7 @@ test("a fault in native code gets a backtrace with names, of functions that are 
     "-o",
     file("plugin.so"),
   ]);
-  const { code, stderr } = execute(
+  const { status, stderr } = execute(
     "sh",
     withoutCore(await fixture("functions"), `--executable_plugin=${file("plugin.so")}`),
   );
@@ -61,14 +61,14 @@ test("a fault in native code gets a backtrace with names, of functions that are 
     "fatal signal SIGSEGV (invalid memory access) at address 0x10\n  while opening local-task\n",
   );
   expect(stderr).toMatch(/#0 plugin::WriteTo\+0x\w+ \(plugin.so\+0x\w+\)\n +#1 Start\+/);
-  expect(code).toBe(139);
+  expect(status).toBe(139);
 });
 
 test("a kernel's fault stays an error", async () => {
   const inputs = ["--function=look_up", "--input=4xf32", "--input=1xi64=1125899906842624"];
-  const { code, stderr } = execute(RT, ["run", await fixture("functions"), ...inputs]);
+  const { status, stderr } = execute(RT, ["run", await fixture("functions"), ...inputs]);
   expect(stderr).toMatch(/^OUT_OF_RANGE; .*look_up_dispatch_0/);
-  expect(code).toBe(1);
+  expect(status).toBe(1);
 });
 
 test("a wait that can never end says where it is, in an initializer too", async () => {
@@ -82,7 +82,7 @@ test("a wait that can never end says where it is, in an initializer too", async 
     util.return
   }
   func.func @main() { return }`;
-  const { code, stderr } = execute(RT, ["run", await compileFixture({ text })]);
+  const { status, stderr } = execute(RT, ["run", await compileFixture({ text })]);
   expect(stderr).toMatch(/this wait can never end.*\n.* hal.fence.await\n.* module.__init/);
-  expect(code).toBe(1);
+  expect(status).toBe(1);
 });

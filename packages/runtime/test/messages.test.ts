@@ -4,8 +4,8 @@ import { join } from "node:path";
 import { describeFunction, load, tensor } from "@rt/runtime";
 import { buildSync } from "esbuild";
 import { afterAll, expect, test } from "vitest";
-import { ROOT, runProcess } from "../support/run-process.ts";
-import { compileFixture } from "../support/toolchain.ts";
+import { ROOT, runProcess } from "../../../test/support/run-process.ts";
+import { compileFixture } from "../../../test/support/toolchain.ts";
 
 const folder = mkdtempSync(join(tmpdir(), "rt-messages-"));
 afterAll(() => rmSync(folder, { recursive: true }));

@@ -2,7 +2,7 @@ import { readFileSync } from "node:fs";
 import { localSync, localTask } from "@rt/driver-cpu";
 import { Device, type DeviceOptions } from "@rt/hal";
 import { describe, expect, test } from "vitest";
-import { ARCHITECTURE } from "../support/toolchain.ts";
+import { ARCHITECTURE } from "../../../test/support/toolchain.ts";
 import { Rig } from "./fixtures/rig.cjs";
 import { buildLibrary, thrownBy } from "./support.ts";
 

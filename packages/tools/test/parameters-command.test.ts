@@ -1,15 +1,13 @@
-import { execFileSync, spawnSync } from "node:child_process";
 import { existsSync, readFileSync, statSync, writeFileSync } from "node:fs";
-import { join } from "node:path";
 import { type ParameterInfo, Parameters, readNpy, writeNpy } from "@rt/io";
 import { beforeAll, expect, test } from "vitest";
-import { ggufFile, ggufString, safetensorsFile, u32 } from "../../packages/formats/test/handmade.ts";
-import { bytesOf, scratchFolder } from "../../packages/formats/test/support.ts";
-import { peerTool } from "../support/toolchain.ts";
+import { ggufFile, ggufString, safetensorsFile, u32 } from "../../../test/support/handmade.ts";
+import { bytesOf, scratchFolder } from "../../../test/support/files.ts";
+import { RT, runProcessSync, succeed } from "../../../test/support/run-process.ts";
+import { peerTool } from "../../../test/support/toolchain.ts";
 
-const RT = join(import.meta.dirname, "../../node_modules/.bin/rt");
 const pathOf = scratchFolder();
-const inFolder = { cwd: pathOf(""), encoding: "utf8" } as const;
+const inFolder = { cwd: pathOf("") };
 
 const CONTENT = {
   ones: bytesOf(new Uint16Array(6).fill(0x3c00)),
@@ -20,13 +18,13 @@ const CONTENT = {
 
 /** Splits the line at spaces, and gives all that was printed. */
 function rt(line: string, status: number = 0): string {
-  const run = spawnSync(RT, ["parameters", ...line.split(" ")], inFolder);
+  const run = runProcessSync([RT, "parameters", ...line.split(" ")], inFolder);
   expect(run.status, run.stderr).toBe(status);
-  return run.stdout + run.stderr;
+  return run.output;
 }
 
 async function peer(tool: string, ...args: string[]): Promise<string> {
-  return execFileSync(await peerTool(`iree-${tool}-parameters`), args, inFolder);
+  return succeed([await peerTool(`iree-${tool}-parameters`), ...args], inFolder);
 }
 
 function contentOf(file: string): Record<string, Uint8Array> {

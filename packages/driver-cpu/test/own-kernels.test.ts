@@ -1,7 +1,7 @@
 import { softmax } from "@rt/kernels/internal";
 import { load, openDevice, tensor } from "@rt/runtime";
 import { expect, test } from "vitest";
-import { compileFixture } from "../support/toolchain.ts";
+import { compileFixture } from "../../../test/support/toolchain.ts";
 import { fixture, runScript } from "./support.ts";
 
 /** Calls `symbol` as a softmax of 3 rows of 2, on 5 workgroups. */
