@@ -31,6 +31,6 @@ export { borrow, Handle } from "./resource.ts";
 export { Shared } from "./shared.ts";
 export { formatCommand } from "./shell.ts";
 export { NO_SLOT, Slot } from "./slot.ts";
-export { describeContent } from "./sniff.ts";
+export { describeContent, sniff } from "./sniff.ts";
 export { mustWait, nextTurn, schedule, sliceIsOver } from "./time-slice.ts";
 export { inspectAs } from "./inspect.ts";

@@ -6,7 +6,7 @@ import type { Diagnostic } from "./diagnostics.ts";
 export class Output extends Resource implements CompiledSource {
   readonly #bytes: OwnedBytes;
 
-  /** Takes over `bytes`. */
+  /** It owns `bytes` from now on, and disposes them with itself. */
   constructor(bytes: OwnedBytes) {
     super();
     this.#bytes = bytes;

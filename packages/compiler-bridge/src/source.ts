@@ -2,7 +2,7 @@ import { closeSync, openSync, readFileSync, readSync, statSync } from "node:fs";
 import { fileURLToPath } from "node:url";
 import { types } from "node:util";
 import { RtError } from "@rt/base";
-import { describeContent, invalidArgument, toRtError } from "@rt/base/internal";
+import { invalidArgument, sniff, toRtError } from "@rt/base/internal";
 import { decodeText, hasByteOrderMark } from "@rt/formats/internal";
 import { digestFile } from "./cache/digest.ts";
 
@@ -50,11 +50,11 @@ function readHead(path: string): Buffer {
 function kindOf(path: string, head: Buffer): "mlir" | "onnx" {
   // Protobuf's tag for the first field of a model, its IR version.
   if (head[0] === 0x08) return "onnx";
-  const content = describeContent(head);
-  if (content.startsWith("MLIR") || content.startsWith("data"))
-    return /\.onnx$/i.test(path) && content.startsWith("data") ? "onnx" : "mlir";
+  const { kind, description } = sniff(head);
+  if (kind === "mlir") return kind;
+  if (kind === "unknown") return /\.onnx$/i.test(path) ? "onnx" : "mlir";
   const hint = head.includes("module.fb") ? ", a module that is compiled already; pass it to load()" : "";
-  throw new RtError("INVALID_ARGUMENT", `${path}: expected MLIR or an ONNX model, but it is ${content}${hint}`);
+  throw new RtError("INVALID_ARGUMENT", `${path}: expected MLIR or an ONNX model, but it is ${description}${hint}`);
 }
 
 /** The compiler refuses a byte-order mark and UTF-16, which editors and shells on Windows write. */

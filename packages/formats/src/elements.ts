@@ -86,3 +86,5 @@ export function byteLengthOf(shape: readonly number[], type: ElementType): numbe
 export function formatTensorType(shape: readonly (number | bigint)[], type: ElementType): string {
   return [...shape, type.name].join("x");
 }
+
+export { decodeFloat, encodeFloat, FLOAT_FORMATS, type FloatFormat } from "./float-format.ts";

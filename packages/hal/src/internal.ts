@@ -8,7 +8,7 @@ export { HalCommandBuffer } from "./core/command-buffer.ts";
 export { HalDevice, hostMemory, statisticsOf, trimPool } from "./core/device.ts";
 export { HalExecutable } from "./core/executable.ts";
 export { HalFence } from "./core/fence.ts";
-export { type ArrayMaker, readArray, readArraySync, readBytes, readBytesSync } from "./core/host-copy.ts";
+export { type ArrayMaker, readArray, readArraySync, readBytes, readBytesSync, readInto } from "./core/host-copy.ts";
 export * from "./core/queue.ts";
 export * from "./core/waits.ts";
 export { checkLimits, NO_LIMITS } from "@rt/base/internal";

@@ -18,10 +18,10 @@ export class ParameterFile extends Shared {
   readonly index: FileIndex;
   /** Set where the user has allowed writes. */
   readonly writable: WritableFile | undefined;
-  /** Only ever read as a file, so its pages are never resident. A write replaces it. */
+  /** The file's mapping. It is read with `readInto`, which makes none of its pages resident. */
   content: NativeBytes;
 
-  /** Takes over `content`. */
+  /** The caller retains `content` for it, and it releases that reference when it is destroyed. */
   constructor(path: string, content: NativeBytes, index: FileIndex, writable: WritableFile | undefined) {
     super();
     this.path = path;
@@ -38,7 +38,7 @@ export class ParameterFile extends Shared {
     return bytes;
   }
 
-  /** Takes over `content`, which has the same index. Buffers over the old content keep it. */
+  /** Swaps in the mapping of a rewritten file with the same index, and owns it. Buffers over the old mapping keep that alive. */
   replaceContent(content: NativeBytes): void {
     this.content.release();
     this.content = content;

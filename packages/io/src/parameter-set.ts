@@ -34,11 +34,11 @@ function listFiles(files: readonly ParameterFile[]): string {
 /** Edit distances to every name of a large model would take seconds, so shared starts and ends pick the candidates. */
 function likelyNames(wanted: string, names: Iterable<string>): string[] {
   const ranked = Array.from(names, (name) => {
-    const most = Math.min(name.length, wanted.length);
+    const shorter = Math.min(name.length, wanted.length);
     let start = 0;
     let end = 0;
-    while (start < most && name[start] === wanted[start]) start++;
-    while (start + end < most && name.at(-1 - end) === wanted.at(-1 - end)) end++;
+    while (start < shorter && name[start] === wanted[start]) start++;
+    while (start + end < shorter && name.at(-1 - end) === wanted.at(-1 - end)) end++;
     return { name, unshared: Math.max(name.length, wanted.length) - start - end };
   });
   ranked.sort((a, b) => a.unshared - b.unshared);

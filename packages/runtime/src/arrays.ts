@@ -1,7 +1,8 @@
 // Which typed array holds each element type.
-import { invalidArgument } from "@rt/base/internal";
+import { checkArray, invalidArgument } from "@rt/base/internal";
 import type { DType } from "@rt/hal";
 import type { ArrayMaker, ElementType } from "@rt/hal/internal";
+import { encodeHalves, halfFormatOf } from "./halves.ts";
 
 /** Float16Array where Node has it, and otherwise the bits. */
 type HalfArray = typeof globalThis extends { Float16Array: { prototype: infer Half } }
@@ -93,12 +94,13 @@ export function valueArrayOf(type: ElementType): ArrayType | undefined {
   return arraysByType.get(type.kind === "signed" ? `i${type.bits}` : type.name);
 }
 
-function isHalves({ name }: ElementType): boolean {
-  return name === "f16" || name === "complex<f16>";
+/** An array of wider floats, which 16-bit floats are converted to and from. */
+export function isWideFloats(data: unknown): data is Float32Array | Float64Array {
+  return ArrayBuffer.isView(data) && ["Float32Array", "Float64Array"].includes(kindOf(data));
 }
 
 export function arrayTypeOf(type: ElementType): ArrayType {
-  return valueArrayOf(type) ?? (isHalves(type) || type.name === "bf16" ? Uint16Array : Uint8Array);
+  return valueArrayOf(type) ?? (halfFormatOf(type) ? Uint16Array : Uint8Array);
 }
 
 export function defaultTypeOf(data: unknown): DType {
@@ -114,15 +116,16 @@ export function checkArrayFits(data: ArrayBufferView, type: ElementType): void {
   const kind = kindOf(data);
   if (kind === expected.name || kind === "Uint8Array" || kind === "DataView" || type.kind === "opaque") return;
   const sameWidth = (data as Uint8Array).BYTES_PER_ELEMENT === expected.BYTES_PER_ELEMENT;
-  const holdsBits = !expected.name.startsWith("Float") || isHalves(type);
+  const holdsBits = !expected.name.startsWith("Float") || halfFormatOf(type) !== undefined;
   if (sameWidth && holdsBits && !kind.startsWith("Float")) return;
   throw invalidArgument(`the data of a ${type.name} tensor`, `${expected.name} or raw bytes`, data);
 }
 
-export function arrayFromValues(values: readonly unknown[], type: ElementType): ArrayBufferView {
+function arrayFromValues(values: readonly unknown[], type: ElementType): ArrayBufferView {
   const what = `the data of a ${type.name} tensor`;
   const array = valueArrayOf(type);
-  if (!array) throw invalidArgument(what, `its bits in a ${arrayTypeOf(type).name}`, values);
+  const half = halfFormatOf(type);
+  if (!array && !half) throw invalidArgument(what, `its bits in a ${arrayTypeOf(type).name}`, values);
   const isFloat = type.kind === "float" || type.kind === "complex";
   const least = type.kind === "signed" || type.kind === "signless" ? -(2n ** BigInt(type.bits - 1)) : 0n;
   const limit = 2n ** BigInt(type.kind === "boolean" ? 1 : type.kind === "signed" ? type.bits - 1 : type.bits);
@@ -136,5 +139,15 @@ export function arrayFromValues(values: readonly unknown[], type: ElementType): 
     if (whole !== undefined && whole >= least && whole < limit) return type.bits === 64 ? whole : Number(whole);
     throw invalidArgument(what, `integers from ${least} to ${limit - 1n}`, value);
   });
-  return array.from(checked as never);
+  return half ? encodeHalves(checked as number[], half) : (array as ArrayType).from(checked as never);
+}
+
+/** A caller's data as the bytes of elements of `type`. It is a copy only where it has to be converted. */
+export function toElements(data: unknown, type: ElementType): ArrayBufferView {
+  const array = Array.isArray(data) ? arrayFromValues(data, type) : data;
+  checkArray("a tensor's data", array);
+  const half = halfFormatOf(type);
+  if (half && isWideFloats(array)) return encodeHalves(array, half);
+  checkArrayFits(array, type);
+  return array;
 }

@@ -16,5 +16,5 @@ export { type DriverListing, listDevices, openDevice } from "./devices.ts";
 export { listDrivers, registerDriver } from "./drivers.ts";
 export { load, type LoadOptions, type ModelSource } from "./load.ts";
 export { type AnyFunctions, type CallOptions, Model } from "./model.ts";
-export { type ElementRange, Tensor, tensor, type TensorData, type TensorOptions } from "./tensor.ts";
+export { type ElementRange, Tensor, tensor, type TensorData, type TensorOptions, zeros } from "./tensor.ts";
 export type { Results, Value } from "./values.ts";

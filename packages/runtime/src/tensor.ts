@@ -1,17 +1,31 @@
 import { RtError } from "@rt/base";
 import { borrow, checkArray, checkSize, inspectAs, invalidArgument } from "@rt/base/internal";
 import { BufferView, Device, type DType } from "@rt/hal";
-import { byteLengthOf, checkShape, copyShape, elementCount, elementTypeNamed } from "@rt/hal/internal";
+import {
+  byteLengthOf,
+  checkShape,
+  copyShape,
+  elementCount,
+  type ElementType,
+  elementTypeNamed,
+  readInto,
+} from "@rt/hal/internal";
 import { formatTensorType, HalBuffer, HalBufferView, type HalDevice, readArray, readArraySync } from "@rt/hal/internal";
 import {
-  arrayFromValues,
   type ArrayOf,
   arrayTypeOf,
   checkArrayFits,
   defaultTypeOf,
   type DTypeOf,
+  isWideFloats,
+  toElements,
   valueArrayOf,
 } from "./arrays.ts";
+import { filledBuffer } from "./buffers.ts";
+import { decodeHalves, halfFormatOf } from "./halves.ts";
+
+/** Compiled kernels assume that a tensor starts at a multiple of this. */
+const KERNEL_ALIGNMENT = 64;
 
 /** Elements in row-major order, from `start` up to but not including `end`. */
 export interface ElementRange {
@@ -50,6 +64,95 @@ export class Tensor<D extends DType = DType> extends BufferView {
     return readArraySync(buffer, offset, length, arrayTypeOf(type)) as ArrayOf<D>;
   }
 
+  /** Fills `target` from `start`. A Float32Array or Float64Array gets the values of 16-bit floats. */
+  async readInto<A extends ArrayBufferView>(target: A, range?: ElementRange): Promise<A> {
+    const [offset, elements, convert] = this.planRead(target, range);
+    await readInto(this.target.buffer, offset, elements);
+    convert?.();
+    return target;
+  }
+
+  readIntoSync<A extends ArrayBufferView>(target: A, range?: ElementRange): A {
+    const [offset, elements, convert] = this.planRead(target, range);
+    this.target.buffer.read(offset, elements);
+    convert?.();
+    return target;
+  }
+
+  /** Copies in what `tensor()` takes, from `start`. It does not wait for calls that use the tensor. */
+  write(data: TensorData, range?: ElementRange): void {
+    const elements = toElements(data, this.target.type);
+    const offset = this.offsetFor(elements, range);
+    this.target.buffer.write(offset, elements);
+  }
+
+  /** A copy, on the same device, of the first axis from `start` up to but not including `end`. */
+  slice(start?: number, end?: number): Tensor<D> {
+    const [offset, length, shape] = this.rowsIn(start, end);
+    const { buffer, type } = this.target;
+    const source = buffer.subspan(offset, length);
+    try {
+      return tensorOver(filledBuffer(buffer.device, length, source), shape, type);
+    } finally {
+      source.release();
+    }
+  }
+
+  /** As `slice`, but over the same memory. It must start at a multiple of 64 bytes, as kernels assume. */
+  subarray(start?: number, end?: number): Tensor<D> {
+    const [offset, length, shape] = this.rowsIn(start, end);
+    const { buffer, type } = this.target;
+    if (offset % KERNEL_ALIGNMENT !== 0) {
+      const problem = `row ${start} starts at byte ${offset}, but kernels need a multiple of ${KERNEL_ALIGNMENT}`;
+      throw new RtError("INVALID_ARGUMENT", `${problem}; use slice() for a copy, or read() and write() with a range`);
+    }
+    return tensorOver(buffer.subspan(offset, length), shape, type);
+  }
+
+  private rowsIn(start: number = 0, stated?: number): [offset: number, length: number, shape: number[]] {
+    const [rows, ...rest] = this.target.shape;
+    if (rows === undefined) throw new RtError("INVALID_ARGUMENT", "a tensor of rank 0 has no axis to slice");
+    const end = stated === undefined ? rows : stated;
+    if (checkSize("start", start) > checkSize("end", end) || end > rows) {
+      throw new RtError("OUT_OF_RANGE", `rows ${start} to ${end} are not in a tensor of ${rows}`);
+    }
+    const rowSize = elementCount(rest);
+    return [...this.bytesIn({ start: start * rowSize, end: end * rowSize }), [end - start, ...rest]];
+  }
+
+  /** Where to read from and into, and what then makes `target` of that. */
+  private planRead(
+    target: unknown,
+    range: ElementRange | undefined,
+  ): [offset: number, into: ArrayBufferView, convert?: () => void] {
+    checkArray("target", target);
+    const { type } = this.target;
+    const half = halfFormatOf(type);
+    if (!half || !isWideFloats(target)) {
+      checkArrayFits(target, type);
+      return [this.offsetFor(target, range), target];
+    }
+    const bits = new Uint16Array(target.length);
+    return [this.offsetFor(bits, range), bits, () => decodeHalves(bits, half, target)];
+  }
+
+  /** The offset of a range that `array` must fill. A range with a start and no end is as long as the array. */
+  private offsetFor({ byteLength }: ArrayBufferView, range: ElementRange | undefined): number {
+    const [offset, length] = this.bytesIn(range);
+    const { bits } = this.target.type;
+    const isOpen = range?.start !== undefined && range.end === undefined;
+    const count = (byteLength * 8) / bits;
+    if (isOpen ? byteLength > length || !Number.isInteger(count) : byteLength !== length) {
+      const expected = `${isOpen ? "up to " : ""}${(length * 8) / bits} elements (${length} bytes)`;
+      throw new RtError("INVALID_ARGUMENT", `expected an array of ${expected}, but got ${count} (${byteLength} bytes)`);
+    }
+    // Whole bytes are copied, which would include packed elements past the end.
+    if (range?.end !== undefined && range.end < this.size && (range.end * bits) % 8 !== 0) {
+      throw invalidArgument("end", `a multiple of ${8 / bits} for packed elements`, range.end);
+    }
+    return offset;
+  }
+
   private bytesIn(range: ElementRange | undefined): [offset: number, length: number] {
     if (range === undefined) return [0, this.byteLength];
     if (typeof range !== "object" || range === null || Array.isArray(range))
@@ -85,7 +188,7 @@ inspectAs(Tensor, (self) => {
 
 /**
  * Copies `data` into a new tensor. The shape defaults to one dimension, and the element type to the array's own. Types
- * with no array of their own, such as "bf16", take their bits; every type takes its bytes as a Uint8Array.
+ * with no array of their own, such as "bf16", take their bits; 16-bit floats also take numbers; every type takes its bytes as a Uint8Array.
  */
 export function tensor<A extends TensorData>(data: A, shape?: readonly number[]): Tensor<DTypeOf<A>>;
 export function tensor<D extends DType>(
@@ -98,9 +201,7 @@ export function tensor(data: TensorData, shape?: readonly number[], dtype?: DTyp
   const type = elementTypeNamed(dtype ?? defaultTypeOf(data));
   const stated = shape === undefined ? undefined : copyShape(shape);
   const device = options?.device;
-  const array = Array.isArray(data) ? arrayFromValues(data, type) : (data as ArrayBufferView);
-  checkArray("a tensor's data", array);
-  checkArrayFits(array, type);
+  const array = toElements(data, type);
   const dimensions = stated ?? [Math.floor((array.byteLength * 8) / type.bits)];
   checkShape(dimensions);
   const needed = byteLengthOf(dimensions, type);
@@ -112,12 +213,29 @@ export function tensor(data: TensorData, shape?: readonly number[], dtype?: DTyp
       `${formatTensorType(dimensions, type)}: expected ${expected}, but got ${actual}`,
     );
   }
-  const buffer = HalBuffer.copyOf(
-    device === undefined ? undefined : borrow<HalDevice>(device, Device, "device"),
-    array,
-  );
+  return tensorOver(HalBuffer.copyOf(deviceOf(device), array), dimensions, type);
+}
+
+/** A new tensor of zeros, for which the host needs no array. */
+export function zeros<D extends DType = "f32">(
+  shape: readonly number[],
+  dtype?: D,
+  options?: TensorOptions,
+): Tensor<D> {
+  const type = elementTypeNamed(dtype ?? "f32");
+  const dimensions = copyShape(shape);
+  checkShape(dimensions);
+  return tensorOver(filledBuffer(deviceOf(options?.device), byteLengthOf(dimensions, type)), dimensions, type);
+}
+
+function deviceOf(device: Device | undefined): HalDevice | undefined {
+  return device === undefined ? undefined : borrow<HalDevice>(device, Device, "device");
+}
+
+/** Releases the caller's reference to `buffer`. */
+function tensorOver<D extends DType>(buffer: HalBuffer, shape: readonly number[], type: ElementType): Tensor<D> {
   try {
-    return new Tensor(new HalBufferView(buffer, dimensions, type));
+    return new Tensor<D>(new HalBufferView(buffer, shape, type));
   } finally {
     buffer.release();
   }

@@ -1,7 +1,7 @@
 import { inspect } from "node:util";
 import { runInNewContext } from "node:vm";
-import { Tensor, tensor } from "@rt/runtime";
-import { expect, test } from "vitest";
+import { openDevice, Tensor, tensor, zeros } from "@rt/runtime";
+import { describe, expect, test } from "vitest";
 
 test.each([
   [Float32Array.of(1.5, -2), "f32"],
@@ -97,7 +97,7 @@ test.each([
   [[[[1, 2]], [1, 2]], "expected numbers, but got an array of 2"],
   [[[1.5], [1], "i32"], "but got 1.5"],
   [[[256], [1], "ui8"], "expected integers from 0 to 255, but got 256"],
-  [[[1], [1], "bf16"], "expected its bits in a Uint16Array"],
+  [[[1], [1], "f8E5M2"], "expected its bits in a Uint8Array"],
   [["1 2"], 'expected a typed array or an array of numbers, but got "1 2"'],
 ])("tensor(...%j) is refused", (args, message) => {
   expect(() => tensor(...args)).toThrow(message);
@@ -112,4 +112,96 @@ test("console.log shows the type and the first elements", () => {
   x.dispose();
   expect(inspect(x)).toBe("Tensor (disposed)");
   expect(inspect(tensor(Uint16Array.of(0x3f80), [1], "bf16"))).toBe("Tensor 1xbf16 [0x3f80]");
+});
+
+test.for([undefined, "local-task"])("zeros are zeros in memory that was used before, on %s", async (uri) => {
+  using device = uri && (await openDevice(uri));
+  tensor(new Float32Array(100_003).fill(7), undefined, "f32", { device }).dispose();
+  using x = zeros([100_003], undefined, { device });
+  expect([x.dtype, x.shape, x.readSync().some(Boolean)]).toEqual(["f32", [100_003], false]);
+  expect([zeros([3], "i4").byteLength, zeros([0, 5]).size, zeros([], "i64").readSync()[0]]).toEqual([2, 0, 0n]);
+  expect(() => zeros([2 ** 40, 2 ** 40])).toThrow(/length/);
+  expect(() => zeros([1.5])).toThrow(/a dimension/);
+});
+
+test("write and readInto copy a range", async () => {
+  using x = zeros([2, 3], "i32");
+  x.write([1, 2, 3, 4, 5, 6]);
+  x.write(Int32Array.of(0, 8, 9).subarray(1), { start: 2 });
+  x.write([7], { end: 1 });
+  const target = new Int32Array(5).fill(-1);
+  x.readIntoSync(target.subarray(1, 4), { start: 1 });
+  expect([...target]).toEqual([-1, 2, 8, 9, -1]);
+  expect([...(await x.readInto(new Int32Array(6)))]).toEqual([7, 2, 8, 9, 5, 6]);
+});
+
+test.each([
+  [(x) => x.write([1, 2]), "expected an array of 6 elements (24 bytes), but got 2 (8 bytes)"],
+  [(x) => x.write([1, 2], { start: 5 }), "up to 1 elements"],
+  [(x) => x.write([1, 2], { start: 1, end: 2 }), "of 1 elements"],
+  [(x) => x.write(new Uint8Array(3), { start: 1 }), "but got 0.75"],
+  [(x) => x.write(new Float32Array(6)), "expected Int32Array"],
+  [(x) => x.readIntoSync(new Float32Array(6)), "expected Int32Array"],
+  [(x) => x.readIntoSync([]), "target: expected a typed array"],
+  [(x) => x.slice(1, 3), "rows 1 to 3 are not in a tensor of 2"],
+  [(x) => x.slice(-1), "start: expected a whole number"],
+  [(x) => x.subarray(1), "row 1 starts at byte 12, but kernels need a multiple of 64; use slice()"],
+  [() => zeros([]).slice(), "rank 0"],
+  [() => zeros([4], "i4").write(Uint8Array.of(1), { end: 1 }), "end: expected a multiple of 2"],
+])("%s is refused, and changes nothing", (misuse, message) => {
+  using x = zeros([2, 3], "i32");
+  expect(() => misuse(x)).toThrow(message);
+  expect(x.readSync().some(Boolean)).toBe(false);
+});
+
+test("slice copies rows, and subarray shares them and keeps them alive", () => {
+  const data = Float32Array.from({ length: 4 * 50_000 }, (_, index) => index);
+  const x = tensor(data, [4, 50_000]);
+  using copy = x.slice(1, 3);
+  using view = x.subarray(1).subarray(1, 2);
+  view.write([-1], { start: 0 });
+  expect([copy.shape, view.shape, x.slice(4).shape]).toEqual([
+    [2, 50_000],
+    [1, 50_000],
+    [0, 50_000],
+  ]);
+  expect(Buffer.from(copy.readSync().buffer).equals(Buffer.from(data.slice(50_000, 150_000).buffer))).toBe(true);
+  expect([...x.readSync({ start: 99_999, end: 100_001 })]).toEqual([99_999, -1]);
+  x.dispose();
+  expect([...view.readSync({ end: 2 })]).toEqual([-1, 100_001]);
+});
+
+describe("16-bit floats", () => {
+  const bitsOf = (x) => [...x.readIntoSync(new Uint16Array(x.size))];
+
+  test("are rounded to the nearest, with ties to even", () => {
+    const halves = [
+      1,
+      -0,
+      1 + 2 ** -11,
+      1 + 3 * 2 ** -11,
+      1 + 2 ** -11 + 2 ** -40,
+      65519,
+      65520,
+      2 ** -24,
+      2 ** -25,
+      -Infinity,
+    ];
+    expect(bitsOf(tensor(halves, undefined, "f16"))).toEqual([
+      0x3c00, 0x8000, 0x3c00, 0x3c02, 0x3c01, 0x7bff, 0x7c00, 1, 0, 0xfc00,
+    ]);
+    const brains = Float32Array.of(1, 1 + 2 ** -8, 1 + 3 * 2 ** -8, -3.4e38, 2 ** -133);
+    expect(bitsOf(tensor(brains, undefined, "bf16"))).toEqual([0x3f80, 0x3f80, 0x3f82, 0xff80, 1]);
+    expect([...tensor([1, -2.5], [1], "complex<f16>").readIntoSync(new Float64Array(2))]).toEqual([1, -2.5]);
+  });
+
+  test.for(["f16", "bf16"])("every %s goes to a number and back", async (dtype) => {
+    const patterns = Uint16Array.from({ length: 1 << 16 }, (_, bits) => bits);
+    using x = tensor(patterns, undefined, dtype);
+    const numbers = await x.readInto(new Float32Array(x.size));
+    x.write(numbers);
+    expect(bitsOf(x).filter((bits, index) => bits !== index && !Number.isNaN(numbers[index]))).toEqual([]);
+    expect(x.readIntoSync(new Float32Array(x.size)).filter(Number.isNaN)).toHaveLength(dtype === "f16" ? 2046 : 254);
+    expect(numbers[0x4248]).toBe(dtype === "f16" ? 3.140625 : 50);
+  });
 });

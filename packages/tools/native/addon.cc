@@ -9,7 +9,7 @@ void Install(const Napi::CallbackInfo& info) {
 }
 
 void Describe(const Napi::CallbackInfo& info) {
-  char text[kMostActivityBytes];
+  char text[kMaxActivityBytes];
   if (napi_get_value_string_utf8(info.Env(), info[0], text, sizeof text, nullptr) == napi_ok) SetActivity(text);
 }
 

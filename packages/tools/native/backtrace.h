@@ -3,11 +3,11 @@
 
 namespace rt::tools {
 
-inline constexpr int kMostCallers = 48;
+inline constexpr int kMaxCallers = 48;
 
 // Return addresses, innermost first.
 struct Callers {
-  const char* addresses[kMostCallers];
+  const char* addresses[kMaxCallers];
   int count = 0;
 };
 

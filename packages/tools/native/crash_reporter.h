@@ -7,7 +7,7 @@
 
 namespace rt::tools {
 
-inline constexpr size_t kMostActivityBytes = 512;
+inline constexpr size_t kMaxActivityBytes = 512;
 
 // Handlers that were there before keep the signals that they can recover from. A second call does nothing.
 void InstallCrashReporter(const rt_process* process);

@@ -30,16 +30,16 @@ export function kernelTimes(events: readonly ProfileEvent[]): KernelTime[] {
 }
 
 /** A table of the slowest kernels, for a terminal. */
-export function formatKernelTable(events: readonly ProfileEvent[], most: number = 15): string {
+export function formatKernelTable(events: readonly ProfileEvent[], maxRows: number = 15): string {
   const kernels = kernelTimes(events);
   if (kernels.length === 0) return "No kernel ran to its end.\n";
   const total = kernels.reduce((sum, { elapsed }) => sum + elapsed, 0);
-  const rows = kernels.slice(0, most).map(({ name, calls, elapsed, busy }) => {
+  const rows = kernels.slice(0, maxRows).map(({ name, calls, elapsed, busy }) => {
     const times = [elapsed, elapsed / calls, busy].map((microseconds) => formatDuration(microseconds / 1e6));
     return [`${((100 * elapsed) / (total || 1)).toFixed(1)}%`, String(calls), ...times, name];
   });
   const table = formatTable([["share", "calls", "total", "each", "all threads", "kernel"], ...rows], "rrrrrl");
-  return kernels.length > most ? `${table}and ${kernels.length - most} more\n` : table;
+  return kernels.length > maxRows ? `${table}and ${kernels.length - maxRows} more\n` : table;
 }
 
 /**

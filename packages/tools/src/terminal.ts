@@ -7,10 +7,10 @@ const closedByReader = new Set<number>();
 /** Blocks until all is written, as C's stdio does. `process.stdout` would queue it, and takes milliseconds to make. */
 export function writeAll(descriptor: number, content: string | Uint8Array): void {
   const bytes = typeof content === "string" ? Buffer.from(content) : content;
-  const MOST_AT_ONCE = 1 << 30;
+  const MAX_AT_ONCE = 1 << 30;
   for (let offset = 0; offset < bytes.length;) {
     try {
-      offset += writeSync(descriptor, bytes, offset, Math.min(bytes.length - offset, MOST_AT_ONCE));
+      offset += writeSync(descriptor, bytes, offset, Math.min(bytes.length - offset, MAX_AT_ONCE));
     } catch (error) {
       if ((error as NodeJS.ErrnoException).code !== "EAGAIN") throw error;
       pause();

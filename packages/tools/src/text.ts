@@ -24,7 +24,7 @@ export function unquote(text: string): string {
 
 /** Columns two spaces apart. `alignment` has an "l" or an "r" for each. */
 export function formatTable(rows: readonly (readonly string[])[], alignment: string): string {
-  const widths = [...alignment].map((_, column) => rows.reduce((most, row) => Math.max(most, row[column].length), 0));
+  const widths = [...alignment].map((_, column) => rows.reduce((max, row) => Math.max(max, row[column].length), 0));
   const pad = (cell: string, column: number): string =>
     alignment[column] === "l" ? cell.padEnd(widths[column]) : cell.padStart(widths[column]);
   return rows.map((row) => `${row.map(pad).join("  ").trimEnd()}\n`).join("");

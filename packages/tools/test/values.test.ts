@@ -1,8 +1,8 @@
+import { FLOAT_FORMATS } from "@rt/formats/elements";
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { codecOf } from "../src/values/codec.ts";
 import { compareValues } from "../src/values/compare.ts";
-import { FLOAT_FORMATS } from "../src/values/float-format.ts";
 import { formatArray, formatValue } from "../src/values/format.ts";
 import { parseValues } from "../src/values/parse-value.ts";
 import { formatGeneral, formatScientific } from "../src/values/printf.ts";

@@ -92,9 +92,9 @@ function checkNames(parameters: readonly CheckedParameter[], format: ParameterFo
 
 function layOut(parameters: CheckedParameter[], format: ParameterFormat, options: WriteParametersOptions): FileLayout {
   const { alignment = MAPPABLE_ALIGNMENT, metadataFrom } = options;
-  const least = FORMATS[format].minAlignment ?? 1;
-  if (!Number.isInteger(Math.log2(alignment)) || alignment < least || alignment > 2 ** 30) {
-    throw invalidArgument("alignment", `a power of two from ${least} to 2^30`, alignment);
+  const minAlignment = FORMATS[format].minAlignment ?? 1;
+  if (!Number.isInteger(Math.log2(alignment)) || alignment < minAlignment || alignment > 2 ** 30) {
+    throw invalidArgument("alignment", `a power of two from ${minAlignment} to 2^30`, alignment);
   }
   const model = metadataFrom === undefined ? undefined : withFile(toPath(metadataFrom), readIndex);
   const metadata = model?.format === format ? (model.metadata ?? []) : [];

@@ -19,6 +19,16 @@ export function bytesOf(data: unknown, what: string): Uint8Array {
   return new Uint8Array(data.buffer, data.byteOffset, data.byteLength);
 }
 
+function newArray<A extends ArrayBufferView>(type: ArrayMaker<A>, byteLength: number): A {
+  try {
+    return new type(byteLength / type.BYTES_PER_ELEMENT);
+  } catch (cause) {
+    throw new RtError("RESOURCE_EXHAUSTED", `${byteLength} bytes do not fit in one array; read a range at a time`, {
+      cause,
+    });
+  }
+}
+
 /** `offset` and `length` count bytes. */
 export function readArraySync<A extends ArrayBufferView>(
   buffer: HalBuffer,
@@ -26,15 +36,7 @@ export function readArraySync<A extends ArrayBufferView>(
   length: number,
   type: ArrayMaker<A>,
 ): A {
-  const resolved = buffer.lengthOf(offset, length);
-  let array: A;
-  try {
-    array = new type(resolved / type.BYTES_PER_ELEMENT);
-  } catch (cause) {
-    throw new RtError("RESOURCE_EXHAUSTED", `${resolved} bytes do not fit in one array; read a range at a time`, {
-      cause,
-    });
-  }
+  const array = newArray(type, buffer.lengthOf(offset, length));
   buffer.read(offset, array);
   return array;
 }
@@ -45,16 +47,25 @@ export async function readArray<A extends ArrayBufferView>(
   length: number,
   type: ArrayMaker<A>,
 ): Promise<A> {
+  return readInto(buffer, offset, newArray(type, buffer.lengthOf(offset, length)));
+}
+
+/** Fills `array`, and does not block on a long copy from a GPU. */
+export async function readInto<A extends ArrayBufferView>(buffer: HalBuffer, offset: number, array: A): Promise<A> {
   const { device } = buffer;
-  const resolved = buffer.lengthOf(offset, length);
-  if (!device || device.sharesHostMemory || resolved <= MOST_DIRECT_BYTES)
-    return readArraySync(buffer, offset, resolved, type);
-  const copy = HalBuffer.allocate(undefined, resolved);
+  const { byteLength } = array;
+  if (!device || device.sharesHostMemory || byteLength <= MOST_DIRECT_BYTES) {
+    buffer.read(offset, array);
+    return array;
+  }
+  const copy = HalBuffer.allocate(undefined, byteLength);
   const copied = HalFence.create();
   try {
-    queueCopy({ device, wait: null, signal: copied, frame: NO_CALL }, buffer, offset, copy, 0, resolved);
+    queueCopy({ device, wait: null, signal: copied, frame: NO_CALL }, buffer, offset, copy, 0, byteLength);
     await waitAsync(copied, NO_LIMITS);
-    return readArraySync(copy, 0, resolved, type);
+    if (array.byteLength !== byteLength) throw new RtError("ABORTED", "the array was transferred or resized meanwhile");
+    copy.read(0, array);
+    return array;
   } finally {
     copied.release();
     copy.release();

@@ -12,7 +12,7 @@ export class ModuleState {
   private readonly mappings = new Map<ParameterFile, { readonly of: NativeBytes; readonly mapping: NativeBytes }>();
   private readonly scopesServed = new Map<Parameter, string>();
 
-  /** Takes over a reference to `set`. */
+  /** The caller retains `set` for it, and it releases that reference when it ends. */
   constructor(set: ParameterSet, meter: ProgressMeter | undefined) {
     this.set = set;
     this.meter = meter;

@@ -31,8 +31,8 @@ Registers RegistersOf(const void* context) {
 }
 
 Callers ByUnwindTables(const void* interrupted) {
-  void* frames[kMostCallers];
-  void** const end = frames + backtrace(frames, kMostCallers);
+  void* frames[kMaxCallers];
+  void** const end = frames + backtrace(frames, kMaxCallers);
   Callers callers;
   // The frames up to the interrupted one are the handler's own.
   for (void** frame = std::find(frames, end, interrupted); frame != end && ++frame != end;) {
@@ -47,7 +47,7 @@ Callers ByFramePointers(const FrameRecord* frame) {
   int ends[2];
   if (pipe(ends) != 0) return callers;
   FrameRecord record;
-  while (callers.count < kMostCallers && write(ends[1], frame, sizeof record) == sizeof record &&
+  while (callers.count < kMaxCallers && write(ends[1], frame, sizeof record) == sizeof record &&
          read(ends[0], &record, sizeof record) == sizeof record && record.return_address) {
     callers.addresses[callers.count++] = record.return_address;
     frame = record.caller;

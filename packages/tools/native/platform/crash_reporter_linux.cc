@@ -35,11 +35,11 @@ constexpr FatalSignal kFatalSignals[] = {
     {SIGTERM, "SIGTERM (asked to end)", false},
 };
 
-constexpr unsigned kMostReportSeconds = 20;
+constexpr unsigned kMaxReportSeconds = 20;
 
 const rt_process* process;
 struct sigaction earlier_actions[NSIG];
-char activity[kMostActivityBytes];
+char activity[kMaxActivityBytes];
 std::atomic<bool> is_reporting;
 // For the report of a stack overflow on the main thread.
 alignas(16) char signal_stack[256 * 1024];
@@ -122,7 +122,7 @@ void HandleSignal(int number, siginfo_t* info, void* context) {
   }
   // One thread reports, and ends the process for all.
   while (is_reporting.exchange(true)) pause();
-  alarm(kMostReportSeconds);
+  alarm(kMaxReportSeconds);
   PrintCause(*fatal, info);
   PrintBacktrace(context);
   Die(number);

@@ -24,8 +24,8 @@ export interface Measurement {
 export type MinimumTime = { readonly seconds: number } | { readonly iterations: number };
 
 /** Only so many steps are timed singly, which keeps the clock's own cost out of short calls. */
-const MOST_SAMPLES = 4096;
-const MOST_ITERATIONS = 1e12;
+const MAX_SAMPLES = 4096;
+const MAX_ITERATIONS = 1e12;
 /** A first call also translates the function, so it counts only where it is long enough to hide that. */
 const LONG_FIRST_CALL_SECONDS = 5;
 
@@ -63,7 +63,7 @@ async function awaitSteps(
 /** Runs whole batches until there have been at least `iterations`. */
 export async function measure(workload: Workload, iterations: number): Promise<Measurement> {
   const count = Math.ceil(iterations / workload.batchSize);
-  const stride = Math.ceil(count / MOST_SAMPLES);
+  const stride = Math.ceil(count / MAX_SAMPLES);
   const milliseconds = new Float64Array(Math.ceil(count / stride));
   // Node makes `performance` at its first use, which must not count as CPU time.
   performance.now();
@@ -86,7 +86,7 @@ export async function measureFor(workload: Workload, seconds: number): Promise<M
   for (let iterations = 1, isFirst = true; ; isFirst = false) {
     const run = await measure(workload, iterations);
     if (isFirst && run.realSeconds < LONG_FIRST_CALL_SECONDS) continue;
-    if (run.realSeconds >= seconds || iterations >= MOST_ITERATIONS) return run;
+    if (run.realSeconds >= seconds || iterations >= MAX_ITERATIONS) return run;
     const growth = run.realSeconds > seconds / 10 ? (1.4 * seconds) / run.realSeconds : 10;
     iterations = Math.round(Math.max(run.iterations * growth, run.iterations + 1));
   }

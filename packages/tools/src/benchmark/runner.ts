@@ -11,7 +11,7 @@ import { Report } from "./report.ts";
 import { benchmarkName, failedRow, measuredRow, percentiles, type Row, UNITS_PER_SECOND } from "./rows.ts";
 
 /** A profile keeps every event in memory, so the run under it is short. */
-const MOST_PROFILED_ITERATIONS = 1000;
+const MAX_PROFILED_ITERATIONS = 1000;
 
 function peakMemory(session: Session): { peak_device_bytes: number; peak_process_bytes: number } {
   return {
@@ -74,7 +74,7 @@ class Family {
     try {
       const { iterations } = await measure(
         workload,
-        Math.min(rows[0].iterations * rows.length, MOST_PROFILED_ITERATIONS),
+        Math.min(rows[0].iterations * rows.length, MAX_PROFILED_ITERATIONS),
       );
       const kernels = kernelTimes(profile.stop());
       const total = kernels.reduce((sum, { elapsed }) => sum + elapsed, 0);

@@ -1,5 +1,5 @@
 import { RtError } from "@rt/base";
-import { describeContent } from "@rt/base/internal";
+import { sniff } from "@rt/base/internal";
 import { readWhole } from "../files.ts";
 import { loadFormats } from "../lazy.ts";
 import { clip, unquote } from "../text.ts";
@@ -41,9 +41,9 @@ export function readFlagFile(path: string): FlagLine[] {
       throw new RtError("INVALID_ARGUMENT", `${place}: this line is not UTF-8; save the file as UTF-8`);
     }
     if (flags[0].startsWith("--")) return flags.map((text) => ({ text, place }));
-    const content = describeContent(bytes);
-    const isOtherText = content.startsWith("data ") && !/[\p{Cc}]/u.test(line.replaceAll("\t", ""));
-    const found = isOtherText ? `got "${clip(line, 60)}"` : `the file is ${content}`;
+    const { kind, description } = sniff(bytes);
+    const isOtherText = kind === "unknown" && !/[\p{Cc}]/u.test(line.replaceAll("\t", ""));
+    const found = isOtherText ? `got "${clip(line, 60)}"` : `the file is ${description}`;
     throw new RtError("INVALID_ARGUMENT", `${place}: expected a flag such as --function=main, but ${found}`);
   });
 }

@@ -1,5 +1,5 @@
 import { type ElementKind, type ElementType, elementTypeNamed, elementTypeOfCode } from "@rt/hal/internal";
-import { decodeFloat, encodeFloat, FLOAT_FORMATS, type FloatFormat } from "./float-format.ts";
+import { decodeFloat, encodeFloat, FLOAT_FORMATS, type FloatFormat } from "@rt/formats/elements";
 import { parseFloatText, parseIntegerText, roundingDirection } from "./number-text.ts";
 import { formatGeneral } from "./printf.ts";
 

@@ -1,5 +1,5 @@
 import { RtError } from "@rt/base";
-import { describeContent, formatCommand } from "@rt/base/internal";
+import { formatCommand, sniff } from "@rt/base/internal";
 import { elementCount } from "@rt/hal/internal";
 import { withContext } from "../failure.ts";
 import { readWhole } from "../files.ts";
@@ -19,10 +19,6 @@ interface OpenFile {
 
 const invalid = (message: string): RtError => new RtError("INVALID_ARGUMENT", message);
 
-function isNpy(bytes: Uint8Array): boolean {
-  return Buffer.from(bytes.subarray(0, 6)).toString("latin1") === "\x93NUMPY";
-}
-
 /** NumPy has no bf16, f8 or packed types, so people save their bits as integers. */
 function holdsBitsOf(stored: HostArray, stated: ArrayType): boolean {
   const isBeyondNumpy = /^(bf16|f8)/.test(stated.dtype) || typeNamed(stated.dtype).bits < 8;
@@ -38,10 +34,10 @@ export class ValueFiles {
   readArrays(reference: string, path: string): HostArray[] {
     const file = this.open(reference, path);
     if (!file.arrays) {
-      const content = describeContent(file.bytes);
-      const mayBeRaw = content.startsWith("data ") && !path.endsWith(".npy");
+      const { kind, description } = sniff(file.bytes);
+      const mayBeRaw = kind === "unknown" && !path.endsWith(".npy");
       const advice = mayBeRaw ? `; give raw bytes a shape and type, as in ${formatCommand([`2x3xf32=@${path}`])}` : "";
-      throw invalid(`expected a .npy file, but "${path}" is ${content}${advice}`);
+      throw invalid(`expected a .npy file, but "${path}" is ${description}${advice}`);
     }
     if (reference !== "*") return [this.nextArray(file, path)];
     const rest = file.arrays.slice(file.position);
@@ -61,8 +57,10 @@ export class ValueFiles {
 
     const length = sizeOf(type);
     const left = file.bytes.length - file.position;
-    const content = length === file.bytes.length ? "" : describeContent(file.bytes);
-    if (/LFS|HTML|MLIR/.test(content)) throw invalid(`expected raw ${formatType(type)}, but "${path}" is ${content}`);
+    const { kind, description } = sniff(file.bytes);
+    if (length !== file.bytes.length && ["lfs-pointer", "html", "mlir"].includes(kind)) {
+      throw invalid(`expected raw ${formatType(type)}, but "${path}" is ${description}`);
+    }
     if (length > left) {
       const found = `"${path}" has ${left}${file.position > 0 ? " left" : ""}`;
       throw new RtError("OUT_OF_RANGE", `${formatType(type)} takes ${plural(length, "byte")}, but ${found}`);
@@ -92,7 +90,7 @@ export class ValueFiles {
     if (!file) {
       const bytes = readWhole(path, "the file");
       // The reader of .npy files says what to do with a .npz, whose bytes would pass for raw ones.
-      const isNumpy = isNpy(bytes) || path.endsWith(".npz");
+      const isNumpy = sniff(bytes).kind === "npy" || path.endsWith(".npz");
       const arrays = isNumpy ? withContext(`in "${path}"`, () => loadFormats().decodeNpy(bytes)) : undefined;
       this.files.set(path, (file = { bytes, arrays, position: 0, farthest: 0 }));
     }

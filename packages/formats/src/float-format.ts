@@ -52,7 +52,12 @@ function encodeScale(magnitude: number, bias: number): number {
  * Rounds to the nearest, and overflows to infinity, or to NaN where there is none. `breakTie` says on which side of
  * `magnitude` the true value lies, so that a number that was already rounded to a double is not rounded twice.
  */
-export function encodeFloat(format: FloatFormat, negative: boolean, magnitude: number, breakTie: () => number): number {
+export function encodeFloat(
+  format: FloatFormat,
+  negative: boolean,
+  magnitude: number,
+  breakTie?: () => number,
+): number {
   const { exponentBits, mantissaBits, bias, specials } = format;
   if (specials === "scale") return encodeScale(magnitude, bias);
   const signBit = 2 ** (exponentBits + mantissaBits);
@@ -65,7 +70,7 @@ export function encodeFloat(format: FloatFormat, negative: boolean, magnitude: n
   const exponent = Math.max(exponentOf(magnitude), 1 - bias);
   const steps = magnitude / 2 ** (exponent - mantissaBits);
   const below = Math.floor(steps);
-  const roundsUp = steps - below === 0.5 ? (breakTie() || (below % 2) - 0.5) > 0 : steps - below > 0.5;
+  const roundsUp = steps - below === 0.5 ? (breakTie?.() || (below % 2) - 0.5) > 0 : steps - below > 0.5;
   const bits = (exponent + bias - 1) * one + below + (roundsUp ? 1 : 0);
 
   const limit = { ieee: signBit - one, finite: signBit - 1, "unsigned-zero": signBit }[specials];
