@@ -23,6 +23,9 @@ importers:
       https-proxy-agent:
         specifier: ^7.0.6
         version: 7.0.6
+      onnxruntime-common:
+        specifier: ^1.31.1
+        version: 1.31.1
       yauzl:
         specifier: ^3.4.0
         version: 3.4.0

@@ -19,6 +19,7 @@ const MAY_USE = {
   onnx: ["base", "formats", "graph"],
   "compiler-bridge": ["base", "formats", "graph", "onnx"],
   runtime: ["base", "vm", "formats", "hal", "io", "driver-cpu", "driver-cuda", "driver-hip"],
+  onnxruntime: ["base", "compiler-bridge", "runtime"],
   tools: [
     "base",
     "vm",

@@ -40,6 +40,5 @@ const GRAPHS = join(ROOT, "test/cases/graphs");
 test.each(readdirSync(GRAPHS))("the case %s", async (name) => {
   const command = [process.execPath, join(ROOT, "test/cases/run.mjs"), `--run=${RT} run`, join(GRAPHS, name)];
   const { status, output } = await runProcess(command);
-  if (name === "input_without_shape") expect(output).toMatch(/its input "\w+" has no shape/);
-  else expect(status, output).toBe(0);
+  expect(status, output).toBe(0);
 });

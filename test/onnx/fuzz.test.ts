@@ -31,7 +31,8 @@ test.for([
   let written = 0;
   for (let seed = FIRST; seed < FIRST + COUNT; seed++) {
     writeFileSync(path, make(new Random(seed)));
-    const run = () => writeProgram(importModel(path).graph, { mlirPath, weightsPath, scope: "model", kernels: seed % 2 === 0 });
+    const run = () =>
+      writeProgram(importModel(path).graph, { mlirPath, weightsPath, scope: "model", kernels: seed % 2 === 0 });
     const before = process.resourceUsage().maxRSS;
     try {
       runInNewContext("run()", { run }, { timeout: LONGEST_MS });

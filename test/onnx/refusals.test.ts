@@ -47,7 +47,10 @@ test("a file that is cut short is refused, wherever it ends", async () => {
 });
 
 test.for([
-  [/"a" depends on itself|"b" depends on itself/, (g, x) => (g.node("Add", [x, "b"], ["a"]), g.node("Neg", ["a"], ["b"])[0])],
+  [
+    /"a" depends on itself|"b" depends on itself/,
+    (g, x) => (g.node("Add", [x, "b"], ["a"]), g.node("Neg", ["a"], ["b"])[0]),
+  ],
   [/two nodes give the value "y"/, (g, x) => (g.node("Abs", [x], ["y"]), g.node("Neg", [x], ["y"])[0])],
   [/\(Neg\): nothing gives the value "lost"/, (g) => g.op("Neg", ["lost"])],
   [/two inputs named "x"/, (g) => g.input("x", "f32", [1])],
@@ -62,7 +65,8 @@ test.for([
 });
 
 describe("the limit", () => {
-  const expectPast = (source, pattern) => expect(() => importModel(source)).toThrow(failure("RESOURCE_EXHAUSTED", pattern));
+  const expectPast = (source, pattern) =>
+    expect(() => importModel(source)).toThrow(failure("RESOURCE_EXHAUSTED", pattern));
 
   test("of nested subgraphs", () => {
     const nested = (depth) => (g, x) => {
@@ -75,7 +79,12 @@ describe("the limit", () => {
   });
 
   test("of nested calls, which a function that calls itself meets", () => {
-    const bytes = ofInput((g, x) => g.op(g.define("local.Again", ["x"], (f) => f.op("local.Again", ["x"])), [x]));
+    const bytes = ofInput((g, x) =>
+      g.op(
+        g.define("local.Again", ["x"], (f) => f.op("local.Again", ["x"])),
+        [x],
+      ),
+    );
     expectPast(bytes, /depth of its subgraphs and calls/);
   });
 
@@ -94,12 +103,21 @@ describe("the limit", () => {
   test("of a rank", () => {
     const ones = (rank) => Array(rank).fill(1);
     expect(importModel(ofInput((g, x) => g.op("Neg", [x]), ones(LIMITS.rank))).graph.outputNames).toHaveLength(1);
-    expectPast(ofInput((g, x) => x, ones(LIMITS.rank + 1)), /rank of its input "x" is 65/);
-    expectPast(ofInput((g) => g.initializer(f32(1, ones(LIMITS.rank + 1)))), /rank of the tensor/);
+    expectPast(
+      ofInput((g, x) => x, ones(LIMITS.rank + 1)),
+      /rank of its input "x" is 65/,
+    );
+    expectPast(
+      ofInput((g) => g.initializer(f32(1, ones(LIMITS.rank + 1)))),
+      /rank of the tensor/,
+    );
   });
 
   test("of a tensor's bytes, and of the file's", () => {
-    expectPast(ofInput((g) => g.sparseInitializer(f32([1]), i64([0]), [2 ** 15, 2 ** 15])), /size in bytes of the tensor/);
+    expectPast(
+      ofInput((g) => g.sparseInitializer(f32([1]), i64([0]), [2 ** 15, 2 ** 15])),
+      /size in bytes of the tensor/,
+    );
     const path = join(temporaryFolder(), "model.onnx");
     writeFileSync(path, "\x08\x07");
     truncateSync(path, LIMITS.bytes + 1);
@@ -108,6 +126,9 @@ describe("the limit", () => {
 
   test("of the parts of a file", () => {
     const packedDimensions = message({ 1: new Uint8Array(LIMITS.parts), 2: TYPE_CODES.f32 });
-    expectPast(ofInput((g) => g.initializer(packedDimensions)), /number of its parts/);
+    expectPast(
+      ofInput((g) => g.initializer(packedDimensions)),
+      /number of its parts/,
+    );
   });
 });

@@ -35,7 +35,9 @@ async function prepareOnnx(source: OnnxSource, cpuOnly: boolean, options: Compil
   const kernels = cpuOnly && options.kernels !== false;
   const precision = kernels && options.precision === "bf16" ? "bf16" : "f32";
   // These cross to another thread, as plain data.
-  const { dimensions, inputs } = JSON.parse(JSON.stringify({ dimensions: options.dimensions, inputs: options.inputs })) as CompileOptions;
+  const { dimensions, inputs } = JSON.parse(
+    JSON.stringify({ dimensions: options.dimensions, inputs: options.inputs }),
+  ) as CompileOptions;
   const entry = await importOnnx(source, { dimensions, inputs, kernels, precision }, options);
   const weights = join(entry.folder, WEIGHTS_FILE);
   return {

@@ -41,7 +41,8 @@ const isFlag = (flag: unknown): boolean => typeof flag === "string" && !flag.inc
 const isSize = (size: unknown): boolean => Number.isSafeInteger(size) && (size as number) >= 0;
 function isFixedInput(input: unknown): boolean {
   const { shape, values = [] } = Object(input) as FixedInput;
-  const isShape = Array.isArray(shape) && shape.length <= 64 && Array.from(shape).every((size) => size === null || isSize(size));
+  const isShape =
+    Array.isArray(shape) && shape.length <= 64 && Array.from(shape).every((size) => size === null || isSize(size));
   return isShape && Array.isArray(values) && values.findIndex((value) => !Number.isFinite(value)) < 0;
 }
 const BOOLEAN: Rule = ["true or false", (value) => typeof value === "boolean"];

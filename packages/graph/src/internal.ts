@@ -1,5 +1,13 @@
 // For rt's own front ends, which depend on an exact version of this package.
-export { check, checkAxis, checkBroadcastShapes, checkedSize, checkEqual, dependsOnCall, invalid } from "./build/checks.ts";
+export {
+  check,
+  checkAxis,
+  checkBroadcastShapes,
+  checkedSize,
+  checkEqual,
+  dependsOnCall,
+  invalid,
+} from "./build/checks.ts";
 export * from "./build/control.ts";
 export * from "./build/elementwise.ts";
 export { constant, constantOfElements, hostElements, lazyConstant } from "./build/emit.ts";

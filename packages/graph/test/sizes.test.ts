@@ -29,7 +29,11 @@ const OPERATIONS = {
   select: [(a, b, c) => size.select(size.isNegative(a), b, c), (a, b, c) => (a < 0 ? b : c)],
   // Its operands are each 1 or the result.
   broadcast: [
-    (a, b, c) => broadcast([size.select(size.isNegative(b), 1, size.max(a, 0)), size.select(size.isNegative(c), 1, size.max(a, 0))]),
+    (a, b, c) =>
+      broadcast([
+        size.select(size.isNegative(b), 1, size.max(a, 0)),
+        size.select(size.isNegative(c), 1, size.max(a, 0)),
+      ]),
     (a, b, c) => (b < 0 && c < 0 ? 1 : Math.max(a, 0)),
   ],
 } satisfies Record<string, Pair>;
@@ -45,22 +49,37 @@ const MEANINGS: Record<SizeFunction, (...operands: number[]) => number> = {
   opaque: (a) => a,
 };
 
-const BOUNDS = [[0, Infinity], [0, Infinity], [1, Infinity], [-9, 9], [0, 1]];
+const BOUNDS = [
+  [0, Infinity],
+  [0, Infinity],
+  [1, Infinity],
+  [-9, 9],
+  [0, 1],
+];
 const graph = new Graph();
 const SYMBOLS = BOUNDS.map(([min, max], index) => graph.symbol(`s${index}`, min, max));
 const numbers = fc.tuple(...BOUNDS.map(([min, max]) => fc.integer({ min, max: Math.min(max, 12) })));
 
 /** Each step takes its operands from the symbols, small numbers and the steps before it. */
-const operand = fc.oneof(fc.record({ back: fc.nat(6) }), fc.record({ back: fc.nat(1) }), fc.integer({ min: -3, max: 8 }));
+const operand = fc.oneof(
+  fc.record({ back: fc.nat(6) }),
+  fc.record({ back: fc.nat(1) }),
+  fc.integer({ min: -3, max: 8 }),
+);
 const names = Object.keys(OPERATIONS) as (keyof typeof OPERATIONS)[];
-const programs = fc.array(fc.tuple(fc.constantFrom(...names, "add", "sub", "div"), operand, operand, operand), { maxLength: 12, size: "max" });
+const programs = fc.array(fc.tuple(fc.constantFrom(...names, "add", "sub", "div"), operand, operand, operand), {
+  maxLength: 12,
+  size: "max",
+});
 type Program = typeof programs extends fc.Arbitrary<infer Steps> ? Steps : never;
 
 /** Each formula of a program with its value, up to where the numbers grow large. */
 function run(program: Program, values: readonly number[]): [Size, number][] {
   const results = SYMBOLS.map((symbol, index): [Size, number] => [fromAtom(symbol), values[index]]).reverse();
   for (const [name, ...operands] of program) {
-    const [a, b, c] = operands.map((each): [Size, number] => (typeof each === "number" ? [each, each] : (results.at(-1 - each.back) ?? results[0])));
+    const [a, b, c] = operands.map((each): [Size, number] =>
+      typeof each === "number" ? [each, each] : (results.at(-1 - each.back) ?? results[0]),
+    );
     const [symbolic, plain]: Pair = OPERATIONS[name];
     const value = Number(plain(a[1], b[1], c[1])) + 0;
     if (Math.abs(value) > 10_000) break;
@@ -71,8 +90,13 @@ function run(program: Program, values: readonly number[]): [Size, number][] {
 
 function valueOf(formula: Size, values: readonly number[]): number {
   const ofAtom = (atom: Atom): number =>
-    atom.kind === "symbol" ? values[SYMBOLS.indexOf(atom)] : MEANINGS[atom.kind](...atom.operands.map((each) => valueOf(each, values)));
-  return termsOf(formula).reduce((sum, { coefficient, atoms }) => sum + atoms.reduce((product, atom) => product * ofAtom(atom), coefficient), 0);
+    atom.kind === "symbol"
+      ? values[SYMBOLS.indexOf(atom)]
+      : MEANINGS[atom.kind](...atom.operands.map((each) => valueOf(each, values)));
+  return termsOf(formula).reduce(
+    (sum, { coefficient, atoms }) => sum + atoms.reduce((product, atom) => product * ofAtom(atom), coefficient),
+    0,
+  );
 }
 
 function expectToMean(formula: Size, value: number, values: readonly number[]): void {
@@ -84,7 +108,9 @@ test("a formula has the value of plain numbers, within its bounds, and again wit
   const property = fc.property(programs, numbers, (program, values) => {
     for (const [formula, value] of run(program, values).slice(SYMBOLS.length)) {
       expectToMean(formula, value, values);
-      expect(substitute(formula, (atom) => (atom.kind === "symbol" ? values[SYMBOLS.indexOf(atom)] : undefined))).toBe(value);
+      expect(substitute(formula, (atom) => (atom.kind === "symbol" ? values[SYMBOLS.indexOf(atom)] : undefined))).toBe(
+        value,
+      );
     }
   });
   fc.assert(property, RUNS);

@@ -32,7 +32,10 @@ function readModel(source: string | Uint8Array): { model: ModelProto; main: Grap
   const main = model.graph;
   if (!main?.outputs.length) throw damaged("it has no graph with outputs");
   // Old files list their weights among the inputs.
-  const weights = new Set([...namesOf(main.initializers), ...main.sparseInitializers.map(({ values }) => values?.name)]);
+  const weights = new Set([
+    ...namesOf(main.initializers),
+    ...main.sparseInitializers.map(({ values }) => values?.name),
+  ]);
   return { model, main, declared: main.inputs.filter(({ name = "" }) => !weights.has(name)) };
 }
 

@@ -1,5 +1,15 @@
 // What an entry of the table of operators is, and what it sees of a node.
-import { checkEqual, type DType, type Graph, HUGE_SIZE, invalid, type Size, sizesOf, Value } from "@rt/graph/internal";
+import {
+  checkEqual,
+  dependsOnCall,
+  type DType,
+  type Graph,
+  HUGE_SIZE,
+  invalid,
+  type Size,
+  sizesOf,
+  Value,
+} from "@rt/graph/internal";
 import { dtypeOf, unsupported } from "./file/element-types.ts";
 import type { AttributeProto, GraphProto } from "./file/messages.ts";
 import { withOneRank } from "./values/flow.ts";
@@ -136,7 +146,7 @@ export class OnnxNode {
     const value = this.input(index);
     if (value.rank === 1 && typeof value.shape[0] !== "number") {
       const length = this.surroundings.declaredShape(this.inputNames[index])?.[0] ?? likely;
-      if (length === undefined) throw unsupported(`${what} with a length that each call decides`);
+      if (length === undefined) throw dependsOnCall(`each call decides the length of ${what}`);
       checkEqual(this.graph, value.shape[0], length, `the length of ${what} and the one that the file declares`);
     }
     return sizesOf(value, what);

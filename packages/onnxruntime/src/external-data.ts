@@ -21,9 +21,13 @@ export function makeFolder(): Promise<string> {
 /** Fills an empty folder, and gives the model's path in it. */
 export async function layOut(folder: string, source: string | Uint8Array, externalData: ExternalData): Promise<string> {
   for (const file of externalData) {
-    const { path, data } = (typeof file === "string" ? { path: file, data: file } : file) as { path?: unknown; data?: unknown };
+    const { path, data } = (typeof file === "string" ? { path: file, data: file } : file) as {
+      path?: unknown;
+      data?: unknown;
+    };
     const target = typeof path === "string" ? resolve(folder, path) : "";
-    if (!target.startsWith(`${folder}/`)) throw invalidArgument("a path in externalData", "one within the model's folder", path);
+    if (!target.startsWith(`${folder}/`))
+      throw invalidArgument("a path in externalData", "one within the model's folder", path);
     await place(target, data);
   }
   const model = join(folder, ".model.onnx");

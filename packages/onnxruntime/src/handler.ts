@@ -7,7 +7,7 @@ import type { Device, Tensor as RtTensor } from "@rt/runtime";
 import type { InferenceSession, InferenceSessionHandler, SessionHandler as Handler, Tensor } from "onnxruntime-common";
 import { layOut, makeFolder } from "./external-data.ts";
 import { openProvider } from "./providers.ts";
-import { copyFeed, fill, keptTensorOf, toOutput, typeOfElement } from "./tensors.ts";
+import { copyFeed, fill, shareKept, toOutput, typeOfElement } from "./tensors.ts";
 import { Variants } from "./variants.ts";
 
 type Options = InferenceSession.SessionOptions;
@@ -15,7 +15,9 @@ type Sizes = Readonly<Record<string, number>>;
 
 function metadataOf({ name, elementType, shape = [] }: OnnxPort, sizes: Sizes): InferenceSession.ValueMetadata {
   if (!elementType) return { name, isTensor: false };
-  const dimensions = shape.map((size) => (typeof size === "string" && Object.hasOwn(sizes, size) ? sizes[size] : (size ?? "")));
+  const dimensions = shape.map((size) =>
+    typeof size === "string" && Object.hasOwn(sizes, size) ? sizes[size] : (size ?? ""),
+  );
   return { name, isTensor: true, type: typeOfElement(elementType), shape: dimensions };
 }
 
@@ -42,9 +44,13 @@ export class SessionHandler implements InferenceSessionHandler {
   ) {
     // onnxruntime passes over a name that the model lacks.
     const names = inputs.flatMap(({ shape = [] }) => shape);
-    const sizes = Object.fromEntries(Object.entries(options.freeDimensionOverrides ?? {}).filter(([name]) => names.includes(name)));
+    const sizes = Object.fromEntries(
+      Object.entries(options.freeDimensionOverrides ?? {}).filter(([name]) => names.includes(name)),
+    );
     [this.inputNames, this.outputNames] = [inputs, outputs].map((ports) => ports.map(({ name }) => name));
-    [this.inputMetadata, this.outputMetadata] = [inputs, outputs].map((ports) => ports.map((port) => metadataOf(port, sizes)));
+    [this.inputMetadata, this.outputMetadata] = [inputs, outputs].map((ports) =>
+      ports.map((port) => metadataOf(port, sizes)),
+    );
     this.#variants = new Variants(source, device, sizes);
   }
 
@@ -54,7 +60,8 @@ export class SessionHandler implements InferenceSessionHandler {
     const device = await openProvider(options);
     let folder: string | undefined;
     try {
-      if (options.externalData?.length) source = await layOut((folder = await makeFolder()), source, options.externalData);
+      if (options.externalData?.length)
+        source = await layOut((folder = await makeFolder()), source, options.externalData);
       const handler = new SessionHandler(source, await describeOnnx(source), options, device, folder);
       await handler.#variants.prepare();
       return handler;
@@ -92,9 +99,12 @@ export class SessionHandler implements InferenceSessionHandler {
 
   #take(feed: Tensor, metadata: InferenceSession.ValueMetadata): RtTensor {
     if (metadata.isTensor && feed?.type !== metadata.type) {
-      throw new RtError("INVALID_ARGUMENT", `the input "${metadata.name}" must be a tensor of ${metadata.type}, but is ${feed?.type ?? "none"}`);
+      throw new RtError(
+        "INVALID_ARGUMENT",
+        `the input "${metadata.name}" must be a tensor of ${metadata.type}, but is ${feed?.type ?? "none"}`,
+      );
     }
-    return keptTensorOf(feed)?.clone() ?? copyFeed(feed, this.device);
+    return shareKept(feed, this.device) ?? copyFeed(feed, this.device);
   }
 
   #staysOnDevice(name: string): boolean {

@@ -12,7 +12,8 @@ common.registerBackend(
   BACKEND,
   {
     init: async () => {},
-    createInferenceSessionHandler: (source, options) => SessionHandler.create(source, (options as { [GIVEN]: Options })[GIVEN]),
+    createInferenceSessionHandler: (source, options) =>
+      SessionHandler.create(source, (options as { [GIVEN]: Options })[GIVEN]),
   },
   -1,
 );
@@ -24,7 +25,11 @@ function create(source: unknown, ...rest: unknown[]): Promise<common.InferenceSe
   if (typeof options !== "object") return Promise.reject(new TypeError("'options' must be an object."));
   const ours = { executionProviders: [BACKEND], [GIVEN]: options };
   if (range.length === 1 && source instanceof ArrayBuffer) range.push(source.byteLength - range[0]);
-  return (common.InferenceSession.create as (...args: unknown[]) => Promise<common.InferenceSession>)(source, ...range, ours);
+  return (common.InferenceSession.create as (...args: unknown[]) => Promise<common.InferenceSession>)(
+    source,
+    ...range,
+    ours,
+  );
 }
 
 export const InferenceSession: typeof common.InferenceSession = new Proxy(common.InferenceSession, {

@@ -16,13 +16,21 @@ export function listSupportedBackends(): { name: string; bundled: boolean }[] {
 }
 
 /** The device of the first provider that this machine has. Undefined is the default device, which sessions share. */
-export async function openProvider({ executionProviders = [], intraOpNumThreads }: InferenceSession.SessionOptions): Promise<Device | undefined> {
+export async function openProvider({
+  executionProviders = [],
+  intraOpNumThreads,
+}: InferenceSession.SessionOptions): Promise<Device | undefined> {
   const reasons: string[] = [];
   for (const provider of executionProviders.length > 0 ? executionProviders : ["cpu"]) {
-    const { name, deviceId = 0 } = (typeof provider === "string" ? { name: provider } : provider) as { name: string; deviceId?: number };
+    const { name, deviceId = 0 } = (typeof provider === "string" ? { name: provider } : provider) as {
+      name: string;
+      deviceId?: number;
+    };
     const driver = DRIVERS.get(name);
     if (name === "cpu") {
-      return intraOpNumThreads ? openDevice(driver, { task_topology_group_count: Math.min(intraOpNumThreads, MAX_THREADS) }) : undefined;
+      return intraOpNumThreads
+        ? openDevice(driver, { task_topology_group_count: Math.min(intraOpNumThreads, MAX_THREADS) })
+        : undefined;
     }
     try {
       if (driver) return await openDevice(`${driver}://${deviceId}`);

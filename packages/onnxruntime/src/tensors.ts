@@ -24,17 +24,19 @@ export function typeOfElement(onnxName: string): Tensor.Type {
 
 function typeOfResult({ dtype }: RtTensor): Tensor.Type {
   const type = TYPES.find(([, , own]) => own === dtype.replace(/^s/, ""))?.[0];
-  if (!type) throw new RtError("UNIMPLEMENTED", `a result has the element type ${dtype}, which onnxruntime's tensors lack`);
+  if (!type)
+    throw new RtError("UNIMPLEMENTED", `a result has the element type ${dtype}, which onnxruntime's tensors lack`);
   return type;
 }
 
 /** The results whose data nobody has looked at, and which therefore cannot have been changed. */
 const unread = new WeakMap<object, RtTensor>();
 
-/** The rt tensor behind a result that is fed back. It stays the result's. */
-export function keptTensorOf(feed: Tensor): RtTensor | undefined {
+/** A new hold on the memory behind a result that is fed back, as the caller may dispose of that during the call. */
+export function shareKept(feed: Tensor, device: Device | undefined): RtTensor | undefined {
   const behind: unknown = feed.location === "gpu-buffer" ? feed.gpuBuffer : unread.get(feed);
-  return behind instanceof RtTensor && String(behind.shape) === String(feed.dims) ? behind : undefined;
+  if (!(behind instanceof RtTensor) || String(behind.shape) !== String(feed.dims)) return undefined;
+  return feed.dims.length > 0 ? behind.subarray() : tensor(behind.readSync(), [], behind.dtype, { device });
 }
 
 export function copyFeed({ type, data, dims }: Tensor, device: Device | undefined): RtTensor {
@@ -77,8 +79,12 @@ export function toOutput(result: RtTensor, staysOnDevice: boolean): Tensor {
 
 /** Copies a result into a tensor that the caller made for it. */
 export async function fill(target: Tensor, result: RtTensor, name: string): Promise<Tensor> {
-  const [given, needed] = [`${target.type}[${target.dims.join(", ")}]`, `${typeOfResult(result)}[${result.shape.join(", ")}]`];
-  if (given !== needed) throw new RtError("INVALID_ARGUMENT", `the tensor for the output "${name}" is ${given}, but must be ${needed}`);
+  const [given, needed] = [
+    `${target.type}[${target.dims.join(", ")}]`,
+    `${typeOfResult(result)}[${result.shape.join(", ")}]`,
+  ];
+  if (given !== needed)
+    throw new RtError("INVALID_ARGUMENT", `the tensor for the output "${name}" is ${given}, but must be ${needed}`);
   (target.data as Uint8Array).set((await result.read()) as Uint8Array);
   result.dispose();
   return target;

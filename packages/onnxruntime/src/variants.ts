@@ -1,5 +1,4 @@
 // The compiled forms of one model. Most have one. One whose structure depends on its inputs has one for each kind of call.
-import { RtError } from "@rt/base";
 import { compile, type CompileOptions } from "@rt/compiler-bridge";
 import { type Argument, fixInputs, MAX_FIXING_LEVEL, needsMoreFixed } from "@rt/compiler-bridge/internal";
 import { type Device, load, type Model, type Tensor } from "@rt/runtime";
@@ -14,7 +13,11 @@ interface Variant {
 }
 
 function letGo(variant: Variant): void {
-  if (--variant.holders === 0) variant.model.then((model) => model.dispose(), () => {});
+  if (--variant.holders === 0)
+    variant.model.then(
+      (model) => model.dispose(),
+      () => {},
+    );
 }
 
 export class Variants {
@@ -39,15 +42,12 @@ export class Variants {
 
   async call(args: readonly Argument[], tensors: readonly Tensor[]): Promise<Tensor[]> {
     for (let level = this.#level; ; level++) {
-      let hasStarted = false;
       try {
-        const results = await this.#with(level, args, (model) => ((hasStarted = true), model.call("main", tensors)));
+        const results = await this.#with(level, args, (model) => model.call("main", tensors));
         this.#level = Math.max(this.#level, level);
         return [results].flat();
       } catch (error) {
-        // A module refuses a call that would need other ranks than it has.
-        const needsMore = hasStarted ? error instanceof RtError && error.code === "UNIMPLEMENTED" : needsMoreFixed(error);
-        if (!needsMore || level === MAX_FIXING_LEVEL) throw error;
+        if (!needsMoreFixed(error) || level === MAX_FIXING_LEVEL) throw error;
       }
     }
   }
@@ -67,7 +67,11 @@ export class Variants {
     }
   }
 
-  async #with<Result>(level: number, args: readonly Argument[], use: (model: Model) => Promise<Result>): Promise<Result> {
+  async #with<Result>(
+    level: number,
+    args: readonly Argument[],
+    use: (model: Model) => Promise<Result>,
+  ): Promise<Result> {
     const inputs = fixInputs(level, args);
     const key = JSON.stringify(inputs);
     const variant = this.#loaded.get(key) ?? { model: this.#load(inputs), holders: 1 };

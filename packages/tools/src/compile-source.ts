@@ -7,14 +7,20 @@ import { note, printError } from "./terminal.ts";
 export async function compileSource(
   source: SourceInput,
   flags: CompileFlags,
-  device?: CompileOptions["device"],
+  { device, inputs }: Pick<CompileOptions, "device" | "inputs"> = {},
 ): Promise<CompiledModule> {
   const shown = new Set<string>();
   const onWarning = (warning: string): void => {
     if (!shown.has(warning)) note(warning);
     shown.add(warning);
   };
-  const compiled = await loadCompilerBridge().compile(source, { ...toCompileOptions(flags), device, onWarning });
+  const options = toCompileOptions(flags);
+  const compiled = await loadCompilerBridge().compile(source, {
+    ...options,
+    inputs: { ...inputs, ...options.inputs },
+    device,
+    onWarning,
+  });
   printError(compiled.log);
   compiled.fallbacks.forEach(onWarning);
   return compiled;

@@ -5,8 +5,10 @@ export function loadIo(): typeof import("@rt/io") {
   return createRequire(import.meta.filename)("@rt/io");
 }
 
-export function loadCompilerBridge(): typeof import("@rt/compiler-bridge") {
-  return createRequire(import.meta.filename)("@rt/compiler-bridge");
+export function loadCompilerBridge(): typeof import("@rt/compiler-bridge") &
+  typeof import("@rt/compiler-bridge/internal") {
+  const require = createRequire(import.meta.filename);
+  return { ...require("@rt/compiler-bridge"), ...require("@rt/compiler-bridge/internal") };
 }
 
 export function loadFormats(): typeof import("@rt/formats") & typeof import("@rt/formats/internal") {

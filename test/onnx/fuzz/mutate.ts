@@ -12,7 +12,31 @@ interface Field {
   value: bigint | Uint8Array | Field[];
 }
 
-const NUMBERS = [0, 0, 1, 1, -1, 2, -2, 3, 4, 5, 7, 9, 10, 11, 16, 64, 65, 1000, 2 ** 20, 2 ** 31 - 1, 2 ** 31, -(2 ** 31), 2 ** 53]
+const NUMBERS = [
+  0,
+  0,
+  1,
+  1,
+  -1,
+  2,
+  -2,
+  3,
+  4,
+  5,
+  7,
+  9,
+  10,
+  11,
+  16,
+  64,
+  65,
+  1000,
+  2 ** 20,
+  2 ** 31 - 1,
+  2 ** 31,
+  -(2 ** 31),
+  2 ** 53,
+]
   .map(BigInt)
   .concat(2n ** 63n - 1n, -(2n ** 63n));
 const OPERATOR_NAMES = Object.keys(OPERATORS[""]).map((name) => Buffer.from(name));
@@ -20,11 +44,22 @@ const OPERATOR_NAMES = Object.keys(OPERATORS[""]).map((name) => Buffer.from(name
 /** Adds every field, at any depth, to `all`. */
 function parse(bytes: Uint8Array, message: MessageName, all: Field[]): Field[] {
   const siblings: Field[] = [];
-  for (const reader = new BinaryReader(bytes); reader.pos < reader.len; ) {
+  for (const reader = new BinaryReader(bytes); reader.pos < reader.len;) {
     const [number, wireType] = reader.tag();
     const [name = "", kind = ""] = SCHEMA[message][number] ?? [];
-    const plain = wireType === WireType.Varint ? BigInt(reader.int64()) : wireType === WireType.LengthDelimited ? reader.bytes() : reader.skip(wireType);
-    const field = { name, number, wireType, siblings, value: kind in SCHEMA ? parse(plain as Uint8Array, kind as MessageName, all) : plain };
+    const plain =
+      wireType === WireType.Varint
+        ? BigInt(reader.int64())
+        : wireType === WireType.LengthDelimited
+          ? reader.bytes()
+          : reader.skip(wireType);
+    const field = {
+      name,
+      number,
+      wireType,
+      siblings,
+      value: kind in SCHEMA ? parse(plain as Uint8Array, kind as MessageName, all) : plain,
+    };
     siblings.push(field);
     all.push(field);
   }
@@ -52,7 +87,8 @@ function damageField(all: readonly Field[], random: Random): void {
     siblings.splice(siblings.indexOf(field), 1, ...(random.chance() ? [] : [field, field]));
   } else if (typeof value === "bigint") field.value = random.pick(NUMBERS);
   else if (name === "opType") field.value = random.pick(OPERATOR_NAMES);
-  else if (field.wireType === WireType.Bit32) field.value = new Uint8Array(Float32Array.of(random.pick([0, -1, NaN, Infinity, 1e30])).buffer);
+  else if (field.wireType === WireType.Bit32)
+    field.value = new Uint8Array(Float32Array.of(random.pick([0, -1, NaN, Infinity, 1e30])).buffer);
   else if (name === "rawData" && value.length >= 8) {
     const copy = (field.value = Buffer.from(value));
     copy.writeBigInt64LE(random.pick(NUMBERS), 8 * random.int(0, (copy.length >> 3) - 1));

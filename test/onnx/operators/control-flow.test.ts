@@ -5,7 +5,10 @@ useTemporaryCache();
 const TRUE = data("i1", 1);
 const SEQUENCE = message({ 4: message({ 1: message({ 1: message({ 1: 1 }) }) }) });
 const sizeOf = (g, x, axis) => g.op("Gather", [g.op("Shape", [x]), i64(axis)]);
-const gives = (build, type = "f32") => (g) => g.output(build(g), type);
+const gives =
+  (build, type = "f32") =>
+  (g) =>
+    g.output(build(g), type);
 
 /** A Loop's body, which `step` gives its values. `types` are those of the carried ones. */
 const body = (types, step) => (g) => {
@@ -28,7 +31,10 @@ describeCases("loops and branches", {
   "a Loop that its data ends": (g, input) => {
     const step = (b, _, x) => {
       const next = b.op("Mul", [x, f32(1.5)]);
-      return { goesOn: b.op("Less", [b.op("ReduceSum", [next], { keepdims: 0 }), f32(20)]), values: [next, b.op("Neg", [next])] };
+      return {
+        goesOn: b.op("Less", [b.op("ReduceSum", [next], { keepdims: 0 }), f32(20)]),
+        values: [next, b.op("Neg", [next])],
+      };
     };
     return g.node("Loop", [undefined, TRUE, input(["n"], "f32", 0.5, 1)], 2, { body: body(["f32"], step) });
   },
@@ -46,7 +52,12 @@ describeCases("loops and branches", {
       const sum = b.op("Add", [b.input("sofar", "f32"), b.input("item", "f32")]);
       for (const output of [sum, b.op("Abs", [sum])]) b.output(output, "f32");
     };
-    const axes = { scan_input_axes: [1], scan_input_directions: [1], scan_output_axes: [-1], scan_output_directions: [1] };
+    const axes = {
+      scan_input_axes: [1],
+      scan_input_directions: [1],
+      scan_output_axes: [-1],
+      scan_output_directions: [1],
+    };
     return g.node("Scan", [input(["n"]), input(["n", "t"])], 2, { body: scanned, num_scan_inputs: 1, ...axes });
   },
   "branches of two ranks": (g, input) => {
@@ -59,7 +70,11 @@ describeCases("loops and branches", {
 
 describeCases("sequences and optionals", {
   "a sequence of known length": (g, input) => {
-    const longer = g.op("SequenceInsert", [g.op("SequenceConstruct", [input(["n", 2]), input(["t", 2])]), input([1, 2]), i64(-1)]);
+    const longer = g.op("SequenceInsert", [
+      g.op("SequenceConstruct", [input(["n", 2]), input(["t", 2])]),
+      input([1, 2]),
+      i64(-1),
+    ]);
     const shorter = g.op("SequenceErase", [longer, i64(0)]);
     const picked = g.op("SequenceAt", [longer, input([], "i64", -3, 2)]);
     return [g.op("ConcatFromSequence", [shorter], { axis: 0 }), g.op("SequenceLength", [shorter]), picked];
@@ -75,7 +90,10 @@ describeCases("sequences and optionals", {
   },
   "a split into as many parts as a call says": (g, input) => {
     const x = input(["n", "t"]);
-    const [columns, pairs] = [g.op("SplitToSequence", [x], { axis: 1, keepdims: 0 }), g.op("SplitToSequence", [x, i64(2)], { axis: 1 })];
+    const [columns, pairs] = [
+      g.op("SplitToSequence", [x], { axis: 1, keepdims: 0 }),
+      g.op("SplitToSequence", [x, i64(2)], { axis: 1 }),
+    ];
     const changed = g.op("SequenceInsert", [g.op("SequenceErase", [columns, i64(1)]), input(["n"]), i64(0)]);
     return [g.op("ConcatFromSequence", [changed], { axis: 0, new_axis: 1 }), g.op("SequenceAt", [pairs, i64(-1)])];
   },
@@ -104,7 +122,8 @@ describeCases("sequences and optionals", {
 });
 
 const lengths = (input) => input(["n"], "i32", ({ n, t }) => data("i32", [t - 1, 0, t].slice(0, n)));
-const weights = (input, directions, gates) => [[gates * 3, 2], [gates * 3, 3], [gates * 6]].map((shape) => input([directions, ...shape]));
+const weights = (input, directions, gates) =>
+  [[gates * 3, 2], [gates * 3, 3], [gates * 6]].map((shape) => input([directions, ...shape]));
 
 describeCases("recurrent layers", {
   "LSTM in both directions, with lengths and peepholes": (g, input) => {
@@ -115,11 +134,22 @@ describeCases("recurrent layers", {
   "LSTM that clips and couples its gates": (g, input) =>
     g.node("LSTM", [input(["t", 2, 2]), ...weights(input, 1, 4)], 3, { hidden_size: 3, clip: 0.5, input_forget: 1 }),
   "GRU backwards": (g, input) =>
-    g.node("GRU", [input(["t", "n", 2]), ...weights(input, 1, 3), lengths(input)], 2, { hidden_size: 3, direction: "reverse", linear_before_reset: 1 }),
+    g.node("GRU", [input(["t", "n", 2]), ...weights(input, 1, 3), lengths(input)], 2, {
+      hidden_size: 3,
+      direction: "reverse",
+      linear_before_reset: 1,
+    }),
   "GRU with other activations": (g, input) => {
-    const activations = { activations: ["HardSigmoid", "LeakyRelu"], activation_alpha: [0.3, 0.1], activation_beta: [0.4] };
+    const activations = {
+      activations: ["HardSigmoid", "LeakyRelu"],
+      activation_alpha: [0.3, 0.1],
+      activation_beta: [0.4],
+    };
     return g.node("GRU", [input([4, "n", 2]), ...weights(input, 1, 3)], 2, { hidden_size: 3, ...activations });
   },
   RNN: (g, input) =>
-    g.node("RNN", [input(["t", "n", 2]), ...weights(input, 1, 1), undefined, input([1, "n", 3])], 2, { hidden_size: 3, clip: float(1) }),
+    g.node("RNN", [input(["t", "n", 2]), ...weights(input, 1, 1), undefined, input([1, "n", 3])], 2, {
+      hidden_size: 3,
+      clip: float(1),
+    }),
 });

@@ -8,7 +8,12 @@ const ml = (g, type, inputs, attributes, outputs = 1) => g.node(`ai.onnx.ml.${ty
 
 /** Features that often equal a threshold, and are now and then missing. */
 const samples = (input) =>
-  input(["long", 4], "f32", ({ long }, own) => f32(Array.from({ length: 4 * long }, () => own.pick([-1, 0, 0, 1, 2, NaN])), [long, 4]));
+  input(["long", 4], "f32", ({ long }, own) =>
+    f32(
+      Array.from({ length: 4 * long }, () => own.pick([-1, 0, 0, 1, 2, NaN])),
+      [long, 4],
+    ),
+  );
 
 /** Three trees of up to four levels. Each leaf has a weight for each of `targets`. */
 function forest(prefix, targets, low) {
@@ -43,22 +48,51 @@ const classify = (g, input, attributes) => ml(g, "TreeEnsembleClassifier", [samp
 
 describeCases("ai.onnx.ml", {
   TreeEnsembleRegressor: (g, input) =>
-    ml(g, "TreeEnsembleRegressor", [samples(input)], { ...forest("target", [0, 1]), n_targets: 2, aggregate_function: "MAX", base_values: floats(2) }),
-  "trees for three classes": (g, input) => classify(g, input, { ...forest("class", [0, 1, 2]), classlabels_int64s: [7, 8, 9], post_transform: "SOFTMAX" }),
-  "a forest for two classes": (g, input) => classify(g, input, { ...forest("class", [0], 0), classlabels_int64s: [4, 5] }),
+    ml(g, "TreeEnsembleRegressor", [samples(input)], {
+      ...forest("target", [0, 1]),
+      n_targets: 2,
+      aggregate_function: "MAX",
+      base_values: floats(2),
+    }),
+  "trees for three classes": (g, input) =>
+    classify(g, input, { ...forest("class", [0, 1, 2]), classlabels_int64s: [7, 8, 9], post_transform: "SOFTMAX" }),
+  "a forest for two classes": (g, input) =>
+    classify(g, input, { ...forest("class", [0], 0), classlabels_int64s: [4, 5] }),
   "boosted trees for two classes": (g, input) =>
-    classify(g, input, { ...forest("class", [0]), classlabels_int64s: [0, 1], post_transform: "LOGISTIC", base_values: floats(1) }),
+    classify(g, input, {
+      ...forest("class", [0]),
+      classlabels_int64s: [0, 1],
+      post_transform: "LOGISTIC",
+      base_values: floats(1),
+    }),
   LinearClassifier: (g, input) => {
-    const attributes = (count) => ({ coefficients: floats(4 * count), intercepts: floats(count), classlabels_ints: [3, 6] });
-    return [{ ...attributes(2), post_transform: "LOGISTIC" }, attributes(1)].flatMap((each) => ml(g, "LinearClassifier", [input(["t", 4])], each, 2));
+    const attributes = (count) => ({
+      coefficients: floats(4 * count),
+      intercepts: floats(count),
+      classlabels_ints: [3, 6],
+    });
+    return [{ ...attributes(2), post_transform: "LOGISTIC" }, attributes(1)].flatMap((each) =>
+      ml(g, "LinearClassifier", [input(["t", 4])], each, 2),
+    );
   },
   LinearRegressor: (g, input) =>
-    ml(g, "LinearRegressor", [input(["t", 2], "f32", 0.1, 0.4)], { coefficients: floats(4, 0), targets: 2, post_transform: "PROBIT" }),
+    ml(g, "LinearRegressor", [input(["t", 2], "f32", 0.1, 0.4)], {
+      coefficients: floats(4, 0),
+      targets: 2,
+      post_transform: "PROBIT",
+    }),
   "preparing features": (g, input) => {
-    const [imputed] = ml(g, "Imputer", [samples(input)], { imputed_value_floats: floats(4), replaced_value_float: float(NaN) });
+    const [imputed] = ml(g, "Imputer", [samples(input)], {
+      imputed_value_floats: floats(4),
+      replaced_value_float: float(NaN),
+    });
     const [scaled] = ml(g, "Scaler", [imputed], { offset: floats(4), scale: floats(4) });
     const normalized = ["MAX", "L2"].map((norm) => ml(g, "Normalizer", [scaled], { norm }));
-    return [...normalized, ml(g, "Binarizer", [scaled], { threshold: 0.1 }), ml(g, "ArrayFeatureExtractor", [scaled, i64([3, 0])])].flat();
+    return [
+      ...normalized,
+      ml(g, "Binarizer", [scaled], { threshold: 0.1 }),
+      ml(g, "ArrayFeatureExtractor", [scaled, i64([3, 0])]),
+    ].flat();
   },
   OneHotEncoder: (g, input) => ml(g, "OneHotEncoder", [input(["long"], "i64")], { cats_int64s: [5, -2, 9, 0, 1] }),
 });

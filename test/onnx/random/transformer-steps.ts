@@ -236,7 +236,8 @@ function attention(s: Step, x: Known): string | undefined {
       : s.commuted("Mul", value, s.scalar(x, s.usually(0.6, -0.6)));
   const maybeScaled = (value: string) => (random.chance(0.4) ? scaled(value) : value);
   const isFlat = random.chance(0.2);
-  const flat = (each: string, ...last: (string | number)[]) => (isFlat ? s.reshape(each, [s.orInferred(s.op("Mul", [batch, i64([heads])])), ...last]) : each);
+  const flat = (each: string, ...last: (string | number)[]) =>
+    isFlat ? s.reshape(each, [s.orInferred(s.op("Mul", [batch, i64([heads])])), ...last]) : each;
   const turned = s.op("Transpose", [flat(k, keys, width)], { perm: isFlat ? [0, 2, 1] : [0, 1, 3, 2] });
   let scores = maybeScaled(s.op("MatMul", [maybeScaled(flat(q, length, width)), maybeScaled(turned)]));
   if (isFlat) scores = s.reshape(scores, [batch, heads, length, keys]);

@@ -30,7 +30,10 @@ export interface CaseOptions {
   readonly tolerance?: number;
 }
 
-function build(cases: Readonly<Record<string, Case>>, opset: number | undefined): { bytes: Uint8Array; calls: Tensors[] } {
+function build(
+  cases: Readonly<Record<string, Case>>,
+  opset: number | undefined,
+): { bytes: Uint8Array; calls: Tensors[] } {
   const calls = CALLS.map((): Record<string, Data> => ({}));
   const addCases = (graph: GraphBuilder): void => {
     for (const [name, add] of Object.entries(cases)) {
@@ -52,7 +55,11 @@ function build(cases: Readonly<Record<string, Case>>, opset: number | undefined)
 }
 
 /** `RT_TEST_CASES=pattern` leaves the other cases out of the model, to find one that does not compile. */
-export function describeCases(title: string, all: Readonly<Record<string, Case>>, { opset, tolerance }: CaseOptions = {}): void {
+export function describeCases(
+  title: string,
+  all: Readonly<Record<string, Case>>,
+  { opset, tolerance }: CaseOptions = {},
+): void {
   const chosen = Object.entries(all).filter(([name]) => new RegExp(process.env.RT_TEST_CASES ?? "").test(name));
   describe.runIf(chosen.length > 0)(title, () => {
     const outcomes: { actual: Tensors; expected: Tensors }[] = [];
@@ -61,10 +68,13 @@ export function describeCases(title: string, all: Readonly<Record<string, Case>>
       using peer = await openInPeer(bytes);
       const answers = await Promise.all(calls.map((inputs) => peer.run(inputs)));
       using own = await openInRt(bytes);
-      for (const [index, inputs] of calls.entries()) outcomes.push({ expected: answers[index], actual: await own.run(inputs) });
+      for (const [index, inputs] of calls.entries())
+        outcomes.push({ expected: answers[index], actual: await own.run(inputs) });
     });
     test.each(chosen.map(([name]) => name))("%s", (name) => {
-      const outputs = Object.keys(outcomes[0].expected).filter((output) => output.replace(/_\d+$/, "") === name.replace(/\W/g, "_"));
+      const outputs = Object.keys(outcomes[0].expected).filter(
+        (output) => output.replace(/_\d+$/, "") === name.replace(/\W/g, "_"),
+      );
       const differences = outcomes.flatMap(({ actual, expected }, call) =>
         outputs.flatMap((output) => {
           const difference = differenceOf(actual[output], expected[output], tolerance);

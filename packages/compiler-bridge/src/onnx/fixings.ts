@@ -1,6 +1,7 @@
 // A model whose structure depends on its inputs is compiled for a call, with as little of that call fixed as will do.
 import { RtError } from "@rt/base";
 import type { FixedInput } from "../options.ts";
+import { ImportError } from "./importer.ts";
 
 /** An argument of the call at hand. */
 export interface Argument {
@@ -17,7 +18,11 @@ function fixValues({ shape, integers }: Argument): FixedInput {
   return values?.every(Number.isSafeInteger) ? { shape, values } : { shape };
 }
 
-const FIXES: readonly ((argument: Argument) => FixedInput)[] = [({ shape }) => ({ shape: shape.map(() => null) }), ({ shape }) => ({ shape }), fixValues];
+const FIXES: readonly ((argument: Argument) => FixedInput)[] = [
+  ({ shape }) => ({ shape: shape.map(() => null) }),
+  ({ shape }) => ({ shape }),
+  fixValues,
+];
 
 /** Level 0 fixes nothing. The others fix the ranks, then the shapes, and then the values of small inputs too. */
 export const MAX_FIXING_LEVEL: number = FIXES.length;
@@ -27,7 +32,8 @@ export function fixInputs(level: number, args: readonly Argument[]): Record<stri
   return Object.fromEntries(level === 0 ? [] : args.map((argument) => [argument.name, FIXES[level - 1](argument)]));
 }
 
-/** Whether a compile failed for want of knowing more of the inputs. */
+/** Whether a compile, or a call that needs other ranks than its module has, failed for want of knowing more of the inputs. */
 export function needsMoreFixed(error: unknown): boolean {
-  return error instanceof RtError && error.cause instanceof RtError && error.cause.code === "FAILED_PRECONDITION";
+  if (!(error instanceof RtError)) return false;
+  return error instanceof ImportError ? error.dependsOnCall : error.code === "UNIMPLEMENTED";
 }

@@ -50,14 +50,16 @@ export async function importOnnx(
     kernels,
     precision,
     Object.entries(fixed).sort(([a], [b]) => (a < b ? -1 : 1)),
- importer,
+    importer,
     salt,
   ];
 
   async function build(folder: string): Promise<ImportDetails> {
     const files = { mlirPath: join(folder, PROGRAM_FILE), weightsPath: join(folder, WEIGHTS_FILE), scope: ONNX_SCOPE };
     const request = { source, dimensions, inputs: fixed, kernels, precision, ...files };
-    const report = await runStep(`Importing ${label}`, options, () => runWorker<ImportReport>(request, label, options.signal));
+    const report = await runStep(`Importing ${label}`, options, () =>
+      runWorker<ImportReport>(request, label, options.signal),
+    );
     if (typeof source === "string") await checkUnchanged(source, digest);
     const dataFiles = await digestData(report.dataFiles.map(([name]) => name));
     for (const [name, changedAt] of report.dataFiles) {

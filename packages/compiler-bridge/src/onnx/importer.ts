@@ -5,11 +5,21 @@ import { readdirSync } from "node:fs";
 import { createRequire } from "node:module";
 import { dirname, join } from "node:path";
 import { Worker } from "node:worker_threads";
-import { RtError } from "@rt/base";
+import { RtError, type StatusCode } from "@rt/base";
 import { abortError } from "@rt/base/internal";
 import { digestFile } from "../cache/digest.ts";
 import type { OnnxSource } from "../source.ts";
 import type { WorkerOutcome, WorkerRequest } from "./worker.ts";
+
+export class ImportError extends RtError {
+  /** Whether fixing more of the inputs may help. To a caller, that is one more bad argument. */
+  readonly dependsOnCall: boolean;
+
+  constructor(code: StatusCode, message: string) {
+    super(code === "FAILED_PRECONDITION" ? "INVALID_ARGUMENT" : code, message);
+    this.dependsOnCall = code === "FAILED_PRECONDITION";
+  }
+}
 
 let importerDigests: Promise<string[]> | undefined;
 
@@ -27,7 +37,11 @@ function digestImporter(): Promise<string[]> {
   return Promise.all(files.filter((path) => path.endsWith(".cjs")).map(digestFile));
 }
 
-export async function runWorker<Report>(request: WorkerRequest, label: string, signal: AbortSignal | undefined): Promise<Report> {
+export async function runWorker<Report>(
+  request: WorkerRequest,
+  label: string,
+  signal: AbortSignal | undefined,
+): Promise<Report> {
   // The application's own flags, such as a loader, are not for this thread.
   const worker = new Worker(join(import.meta.dirname, "../dist/import-worker.cjs"), {
     workerData: request,
@@ -43,17 +57,15 @@ export async function runWorker<Report>(request: WorkerRequest, label: string, s
   } finally {
     await worker.terminate();
   }
-  if ("code" in outcome) {
-    const cause = new RtError(outcome.code, outcome.message);
-    // To a caller, a model that needs its inputs fixed is one more bad argument.
-    const code = cause.code === "FAILED_PRECONDITION" ? "INVALID_ARGUMENT" : cause.code;
-    throw new RtError(code, `could not import ${label}: ${cause.message}`, { cause });
-  }
+  if ("code" in outcome) throw new ImportError(outcome.code, `could not import ${label}: ${outcome.message}`);
   return outcome as Report;
 }
 
 /** Of a model's own file, and of the importer. */
 export async function digestsOf({ content }: OnnxSource): Promise<[model: string, importer: string[]]> {
-  const model = typeof content === "string" ? await digestFile(content) : Buffer.from(await subtle.digest("SHA-256", content)).toString("hex");
+  const model =
+    typeof content === "string"
+      ? await digestFile(content)
+      : Buffer.from(await subtle.digest("SHA-256", content)).toString("hex");
   return [model, await (importerDigests ??= digestImporter())];
 }

@@ -38,8 +38,10 @@ export function iota(graph: Graph, length: Size, axis: number = 0, rank: number 
 export function sizesOf(value: Value, what: string): Size[] {
   const { graph, node, shape } = value;
   if (isFloat(value.dtype)) throw invalid(`${what} must hold integers, but holds ${value.dtype}`);
-  if (!size.isStatic(shape)) throw dependsOnCall(`the length of ${what} must be known, but its shape is ${size.formatShape(shape)}`);
-  if (countOf(shape) > MAX_SIZES_READ) throw invalid(`${what} has ${countOf(shape)} elements, but the limit is ${MAX_SIZES_READ}`);
+  if (!size.isStatic(shape))
+    throw dependsOnCall(`the length of ${what} must be known, but its shape is ${size.formatShape(shape)}`);
+  if (countOf(shape) > MAX_SIZES_READ)
+    throw invalid(`${what} has ${countOf(shape)} elements, but the limit is ${MAX_SIZES_READ}`);
   const known = hostElements(value) ?? numbersOf(value);
   if (known)
     return known.map((each) => (typeof each === "number" ? Math.min(Math.max(each, -HUGE_SIZE), HUGE_SIZE) : each));

@@ -59,8 +59,15 @@ function writeLookUp(
 }
 
 /** The offsets, sizes and steps of a slice of `whole`. */
-function sliceOf(code: FunctionWriter, whole: readonly Size[], starts: readonly Size[], sizes: readonly Size[]): string {
-  return [starts, sizes, whole.map(() => 1)].map((list) => code.mixedList(list.filter((_, axis) => whole[axis] !== 1))).join(" ");
+function sliceOf(
+  code: FunctionWriter,
+  whole: readonly Size[],
+  starts: readonly Size[],
+  sizes: readonly Size[],
+): string {
+  return [starts, sizes, whole.map(() => 1)]
+    .map((list) => code.mixedList(list.filter((_, axis) => whole[axis] !== 1)))
+    .join(" ");
 }
 
 function writeInsert(
@@ -68,7 +75,8 @@ function writeInsert(
   target: Tensor,
   shape: readonly Size[],
   part: Value,
-  starts: readonly Size[]): Tensor {
+  starts: readonly Size[],
+): Tensor {
   // An axis of size 1 stays where the part may have none of it.
   const whole = shape.map((each, axis) => (each === 1 && part.shape[axis] !== 1 ? 2 : each));
   const [into, source] = [
@@ -88,16 +96,27 @@ function writeInsert(
 }
 
 /** An insert with steps. The compiler loses those of `tensor.insert_slice` where it merges two, so each element looks itself up. */
-function writeSpread(code: FunctionWriter, { starts, steps }: OperationOf<"insert">, target: Value, part: Value, result: Value): Tensor {
+function writeSpread(
+  code: FunctionWriter,
+  { starts, steps }: OperationOf<"insert">,
+  target: Value,
+  part: Value,
+  result: Value,
+): Tensor {
   const source = code.tensor(part);
   const [type, zero] = [elementType(part.dtype), code.size(0)];
   const axes = part.shape.map((length, axis) => [starts[axis], steps[axis], length].map((each) => code.size(each)));
-  const arith = (operation: string, a: string, b: string): string => code.define(`arith.${operation} ${a}, ${b} : index`);
+  const arith = (operation: string, a: string, b: string): string =>
+    code.define(`arith.${operation} ${a}, ${b} : index`);
   return writeMap(code, result, [alignedAtEnd(target, result.rank)], ([element], index) => {
     const places = axes.map(([start, step, length], axis) => {
       const offset = arith("subi", index(axis), start);
       const place = arith("divsi", offset, step);
-      const tests = [arith("cmpi sge,", offset, zero), arith("cmpi eq,", arith("remsi", offset, step), zero), arith("cmpi slt,", place, length)];
+      const tests = [
+        arith("cmpi sge,", offset, zero),
+        arith("cmpi eq,", arith("remsi", offset, step), zero),
+        arith("cmpi slt,", place, length),
+      ];
       return { place, tests };
     });
     const isOfPart = places.flatMap(({ tests }) => tests).reduce((a, b) => writeScalar(code, "and", "i1", [a, b]));
@@ -218,12 +237,7 @@ const WRITERS: { readonly [K in Kind]: Writer<K> } = {
       (sofar, part) => {
         const starts = shape.map((_, each) => (each === axis ? start : 0));
         start = size.add(start, part.shape[axis]);
-        return writeInsert(
-          code,
-          sofar,
-          shape,
-          part,
-          starts);
+        return writeInsert(code, sofar, shape, part, starts);
       },
       code.empty(dtype, withoutOnes(shape)),
     );

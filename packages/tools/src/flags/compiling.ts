@@ -1,7 +1,7 @@
 // The flags of every command that compiles a source, and the options of compile() that they stand for.
 import { RtError } from "@rt/base";
 import { invalidArgument } from "@rt/base/internal";
-import type { CompileOptions, Precision, Preset, Target, Targets } from "@rt/compiler-bridge";
+import type { CompileOptions, FixedInput, Precision, Preset, Target, Targets } from "@rt/compiler-bridge";
 import type { FlagValues } from "./spec.ts";
 
 export const COMPILE_FLAGS = {
@@ -17,6 +17,11 @@ Repeat it for several devices, and name each as in --target=first=cpu. The defau
     help: "fast tries flags that make CPU kernels faster, and falls back where the compiler fails with them.",
   },
   dimension: { type: "strings", help: "Fixes a dynamic dimension of an ONNX model, as in --dimension=batch_size=1." },
+  fix_input: {
+    type: "strings",
+    help: `Fixes the shape of an ONNX model's input, as in --fix_input=x=1x?x3, and perhaps its values: --fix_input=axes=2=0,1.
+rt run does this by itself where a model needs it.`,
+  },
   kernels: {
     type: "boolean",
     default: true,
@@ -56,12 +61,24 @@ function parseTargets(texts: readonly string[]): Targets | undefined {
   ) as Targets;
 }
 
+function parseFixedInputs(texts: readonly string[]): Record<string, FixedInput> {
+  const pattern = /^(.+?)=((?:(?:\d+|\?)(?:x(?:\d+|\?))*)?(?:=-?\d+(?:,-?\d+)*)?)$/;
+  return Object.fromEntries(
+    parsePairs("--fix_input", "NAME=SHAPE or NAME=SHAPE=VALUES", texts, pattern).map(([name, text]) => {
+      const [sizes, values] = text.split("=");
+      const shape = sizes ? sizes.split("x").map((size) => (size === "?" ? null : Number(size))) : [];
+      return [name, { shape, values: values?.split(",").map(Number) }];
+    }),
+  );
+}
+
 export function toCompileOptions(flags: CompileFlags): CompileOptions {
   const sizes = parsePairs("--dimension", "NAME=SIZE, with a whole number from 0", flags.dimension, /^(.+)=(\d+)$/);
   return {
     target: parseTargets(flags.target),
     preset: flags.preset as Preset,
     dimensions: Object.fromEntries(sizes.map(([name, size]) => [name, Number(size)])),
+    inputs: parseFixedInputs(flags.fix_input),
     kernels: flags.kernels,
     precision: flags.precision as Precision,
     cache: flags.cache,

@@ -19,6 +19,7 @@ import { note, printError } from "../terminal.ts";
 import { plural } from "../text.ts";
 import { parseValues } from "../values/parse-value.ts";
 import { deviceOptions, formatStatistics } from "./devices.ts";
+import { Fitting } from "./fitting.ts";
 import { describeEntry, type Entry } from "./functions.ts";
 import { readModule } from "./module-file.ts";
 import { type AnyFunctions, type AnyModel, type CallValue, discard, printTensorTrace, toArgument } from "./transfer.ts";
@@ -38,7 +39,10 @@ export class Session {
   private readonly flags: FlagValues<OwnFlags>;
   private parameters: Parameters | undefined;
 
-  constructor(private readonly parsed: ParsedFlags<OwnFlags>) {
+  constructor(
+    private readonly parsed: ParsedFlags<OwnFlags>,
+    private readonly fitting: Fitting,
+  ) {
     this.flags = parsed.values;
   }
 
@@ -63,7 +67,8 @@ export class Session {
     const files = groupByScope(flags.parameters);
     for (const path of paths) {
       reportCrashesWhile(`reading ${path}`);
-      const compiled = SOURCE_FILE.test(path) ? this.own(await compileSource(path, flags, this.devices)) : undefined;
+      const options = { device: this.devices, inputs: await this.fitting.inputsOf(path) };
+      const compiled = SOURCE_FILE.test(path) ? this.own(await compileSource(path, flags, options)) : undefined;
       this.modules.push(this.own(readModule(compiled?.path ?? path, flags.verify_checksums)));
       for (const [scope, made] of Object.entries(compiled?.parameters ?? {})) files[scope] ??= [...made];
     }
@@ -171,11 +176,16 @@ export async function withSession(
   if (wantsListing(parsed)) {
     return (await import("../listings.ts")).printListing(parsed.values, deviceOptions(parsed));
   }
-  const session = new Session(parsed);
-  try {
-    await session.open();
-    return await work(session);
-  } finally {
-    session.close();
+  const fitting = new Fitting((parsed.values as { input?: readonly string[] }).input ?? []);
+  for (;;) {
+    const session = new Session(parsed, fitting);
+    try {
+      await session.open();
+      return await work(session);
+    } catch (error) {
+      if (!fitting.tighten(error)) throw error;
+    } finally {
+      session.close();
+    }
   }
 }
