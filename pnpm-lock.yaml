@@ -201,6 +201,9 @@ importers:
       '@rt/formats':
         specifier: workspace:^
         version: link:../formats
+      '@rt/mpi':
+        specifier: workspace:^
+        version: link:../mpi
       '@rt/vm':
         specifier: workspace:^
         version: link:../vm
@@ -221,6 +224,12 @@ importers:
         version: link:../vm
 
   packages/kernels:
+    dependencies:
+      '@rt/base':
+        specifier: workspace:^
+        version: link:../base
+
+  packages/mpi:
     dependencies:
       '@rt/base':
         specifier: workspace:^

@@ -7,4 +7,3 @@ rt_add_addon(rt_hal ${HAL_SOURCES})
 target_include_directories(rt_hal PRIVATE include)
 # Most of the time goes into the standard headers, so one unit builds in a third of it.
 set_target_properties(rt_hal PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
-include(native/mpi/addon.cmake)

@@ -27,9 +27,7 @@ Status NewSlot(Call& call) {
   uint32_t slot;
   napi_value guard;
   if (!EnvironmentOf(call).NewSlot(&slot, &guard)) return Fail(RT_RESOURCE_EXHAUSTED, "cannot make a slot");
-  napi_create_array_with_length(call.env, 2, &call.result);
-  napi_set_element(call.env, call.result, 0, call.MakeNumber(slot));
-  napi_set_element(call.env, call.result, 1, guard);
+  call.result = call.MakeArray({call.MakeNumber(slot), guard});
   return nullptr;
 }
 

@@ -1,7 +1,7 @@
 import { markAsOwn } from "./copies.ts";
 import { addon, type External } from "./native.ts";
 
-const MOST_SPARES = 1024;
+const MAX_SPARES = 1024;
 const spares: Slot[] = [];
 
 /**
@@ -25,7 +25,7 @@ export class Slot {
   /** Releases what the slot holds. */
   free(): void {
     addon.clearSlot(this.id);
-    if (spares.length < MOST_SPARES) spares.push(this);
+    if (spares.length < MAX_SPARES) spares.push(this);
   }
 }
 

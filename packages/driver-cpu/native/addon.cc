@@ -21,13 +21,13 @@ Status Features(Call& call) {
 }
 
 Status SetCapacity(Call& call) {
-  SetPoolCapacity(std::clamp(call.Number(0), 1u, kMostThreads));
+  SetPoolCapacity(std::clamp(call.Number(0), 1u, kMaxThreads));
   return nullptr;
 }
 
 Status OpenDevice(Call& call) {
   const DeviceSettings settings = {
-      .threads = std::clamp(call.Number(1), 1u, kMostThreads),
+      .threads = std::clamp(call.Number(1), 1u, kMaxThreads),
       .spin_nanoseconds = call.Number(2),
       .keeps_denormals = call.Flag(3),
   };

@@ -58,6 +58,6 @@ int main(int, char** arguments) {
     std::vector<std::jthread> issuers;
     for (const uint32_t threads : {2, 5, 8}) issuers.emplace_back(Issue, threads, rounds);
   }
-  Issue(rt::cpu::kMostThreads, rounds / 10);
+  Issue(rt::cpu::kMaxThreads, rounds / 10);
   printf("%lu\n", units_on_workers.load());
 }

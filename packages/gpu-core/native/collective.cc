@@ -34,7 +34,7 @@ Status Collective::CheckSupported() const {
 }
 
 uint64_t Collective::LengthToZero() const {
-  return kind_ == kSwap && source() == -1 ? count_ * kElementTypes[type_].size : 0;
+  return kind_ == kSendReceive && source() == -1 ? count_ * kElementTypes[type_].size : 0;
 }
 
 int Collective::Enqueue(const Nccl& nccl, void* group, Stream stream) const {
@@ -67,7 +67,7 @@ int Collective::Enqueue(const Nccl& nccl, void* group, Stream stream) const {
       return nccl.ncclSend(send, length, kNcclUint8, parameter_, group, stream);
     case kReceive:
       return nccl.ncclRecv(receive, length, kNcclUint8, parameter_, group, stream);
-    case kSwap:
+    case kSendReceive:
       if (target() != -1) result = nccl.ncclSend(send, length, kNcclUint8, target(), group, stream);
       if (source() != -1 && result == 0) result = nccl.ncclRecv(receive, length, kNcclUint8, source(), group, stream);
       return result;

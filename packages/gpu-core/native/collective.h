@@ -2,6 +2,7 @@
 
 #include "gpu.h"
 #include "nccl_api.h"
+#include "rt/collective.h"
 
 namespace rt::gpu {
 
@@ -17,18 +18,8 @@ class Collective {
   int Enqueue(const Nccl& nccl, void* group, Stream stream) const;
 
  private:
-  // As the `hal` module numbers them.
-  enum Kind : uint8_t {
-    kAllGather,
-    kAllReduce,
-    kAllToAll,
-    kBroadcast,
-    kReduce,
-    kReduceScatter,
-    kSend,
-    kReceive,
-    kSwap
-  };
+  using Kind = collective::Kind;
+  using enum collective::Kind;
 
   bool reduces() const { return kind_ == kAllReduce || kind_ == kReduce || kind_ == kReduceScatter; }
   // The two ranks of a swap. Either may be -1, for none.

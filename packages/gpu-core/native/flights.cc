@@ -20,8 +20,8 @@ constexpr uint64_t kLongestSleep = 1'000'000;
 
 constexpr uint64_t kSmallestPayload = 16 << 10;
 constexpr uint64_t kLargestKeptPayload = 256 << 10;
-constexpr size_t kMostSpares = 32;
-constexpr size_t kMostNamedSuspects = 6;
+constexpr size_t kMaxSpares = 32;
+constexpr size_t kMaxNamedSuspects = 6;
 
 std::span<const rt_command> CommandsOf(const Flight& flight) {
   return {flight.run->plan->commands, flight.run->plan->command_count};
@@ -76,7 +76,7 @@ void Flights::End(Flight* flight) {
     backlog_ -= flight->run->plan->command_count;
     ended_serial_ = std::max<uint64_t>(ended_serial_, flight->serial);
     auto place = std::ranges::find_if(active_, [&](const Flight& other) { return &other == flight; });
-    std::list<Flight>& heir = spare_.size() < kMostSpares ? spare_ : surplus;
+    std::list<Flight>& heir = spare_.size() < kMaxSpares ? spare_ : surplus;
     heir.splice(heir.begin(), active_, place);
   }
   // A free may wait for the GPU, so it holds no lock.
@@ -137,13 +137,13 @@ std::string Flights::Suspects() const {
     for (const rt_command& command : CommandsOf(flight)) {
       if (command.type != RT_COMMAND_DISPATCH) continue;
       const char* name = command.dispatch.executable->exports[command.dispatch.ordinal].name;
-      if (!seen.insert(name).second || seen.size() > kMostNamedSuspects) continue;
+      if (!seen.insert(name).second || seen.size() > kMaxNamedSuspects) continue;
       names += (names.empty() ? "" : ", ") + std::string(name);
     }
   }
   if (seen.empty()) return "work that has no kernel";
   if (seen.size() == 1) return "kernel " + names;
-  if (seen.size() > kMostNamedSuspects) names += ", ...";
+  if (seen.size() > kMaxNamedSuspects) names += ", ...";
   return "one of " + std::to_string(seen.size()) + " kernels (" + names + "), which the option " + kDriverName +
          "_launch_blocking tells apart";
 }

@@ -6,7 +6,7 @@ namespace rt::gpu {
 namespace {
 
 // Past this many nodes before a barrier, those after it wait for one empty node, which keeps the edges few.
-constexpr size_t kMostDirectEdges = 4;
+constexpr size_t kMaxDirectEdges = 4;
 
 }  // namespace
 
@@ -29,7 +29,7 @@ Result Graph::Build(StepList& list, std::span<const Step> steps) {
     GraphNode node;
     if (step.shape.follows_barrier) {
       before_barrier = std::exchange(since_barrier, {});
-      if (before_barrier.size() > kMostDirectEdges) {
+      if (before_barrier.size() > kMaxDirectEdges) {
         if (Result result = vendor.AddJoin({gpu_.context(), template_, before_barrier}, &node)) return result;
         before_barrier = {node};
       }

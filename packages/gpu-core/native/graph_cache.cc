@@ -10,19 +10,19 @@ constexpr size_t kFewestStepsToChange = 3;
 // The GPU starts on a short first segment while the host brings the graphs of the later ones up to date.
 constexpr size_t kFirstSegmentSteps = 24;
 constexpr size_t kSegmentSteps = 128;
-constexpr size_t kMostSegmentSteps = 512;
+constexpr size_t kMaxSegmentSteps = 512;
 
 // A graph in flight is never changed, so runs that overlap need one each.
-constexpr size_t kMostGraphsForStrangers = 3;
-constexpr size_t kMostGraphsOfOneShape = 128;
-constexpr size_t kMostNodesOfOneShape = 4096;
-constexpr int kMostFailures = 4;
-constexpr size_t kMostEntries = 1024;
-constexpr size_t kMostNodes = 32768;
+constexpr size_t kMaxGraphsForStrangers = 3;
+constexpr size_t kMaxGraphsOfOneShape = 128;
+constexpr size_t kMaxNodesOfOneShape = 4096;
+constexpr int kMaxFailures = 4;
+constexpr size_t kMaxEntries = 1024;
+constexpr size_t kMaxNodes = 32768;
 // Past this, sites share graphs. Their own would push out graphs in use, which every run would build again.
-constexpr size_t kMostNodesForSites = kMostNodes / 2;
+constexpr size_t kMaxNodesForSites = kMaxNodes / 2;
 // A graph costs the vendor memory, however few nodes it has.
-constexpr size_t kLeastGraphWeight = 16;
+constexpr size_t kMinGraphWeight = 16;
 
 uint64_t Mix(uint64_t hash, uint64_t value) { return (hash ^ hash >> 29) * 0x9e3779b97f4a7c15 + value; }
 
@@ -49,7 +49,7 @@ uint64_t SiteOf(const StepList& list, std::span<const Step> steps) {
 
 size_t SegmentLength(std::span<const Step> steps, size_t position) {
   size_t enough = position == 0 ? kFirstSegmentSteps : kSegmentSteps;
-  size_t most = std::min(steps.size(), kMostSegmentSteps);
+  size_t most = std::min(steps.size(), kMaxSegmentSteps);
   size_t length = 0;
   while (length < most && steps[length].fits_graph()) {
     if (length >= enough && steps[length].shape.follows_barrier) break;
@@ -59,7 +59,7 @@ size_t SegmentLength(std::span<const Step> steps, size_t position) {
 }
 
 size_t GraphCache::Entry::weight() const {
-  return graphs.empty() ? shapes.size() : graphs.size() * std::max(shapes.size(), kLeastGraphWeight);
+  return graphs.empty() ? shapes.size() : graphs.size() * std::max(shapes.size(), kMinGraphWeight);
 }
 
 Result GraphCache::Enqueue(StepList& list, const Segment& segment, Stream stream, Serials serials, Replay* replay) {
@@ -112,8 +112,8 @@ Graph* GraphCache::GraphFor(Entry& entry, StepList& list, std::span<const Step> 
   }
   bool is_known = has_own_graph || WasSeenBefore(entry, site);
   if (!is_known && steps.size() < kFewestStepsToChange) return nullptr;
-  bool has_room = graphs.size() < kMostGraphsOfOneShape && entry.weight() < kMostNodesOfOneShape &&
-                  weight_ + entry.weight() < kMostNodesForSites;
+  bool has_room = graphs.size() < kMaxGraphsOfOneShape && entry.weight() < kMaxNodesOfOneShape &&
+                  weight_ + entry.weight() < kMaxNodesForSites;
   bool deserves_graph = is_known && !has_own_graph && has_room;
   if (idle == graphs.end() && !deserves_graph) {
     idle = std::ranges::find_if(graphs, [&](const Graph& graph) { return graph.IsIdle(ended_serial); });
@@ -124,7 +124,7 @@ Graph* GraphCache::GraphFor(Entry& entry, StepList& list, std::span<const Step> 
     entry.failures++;
   }
 
-  if (entry.failures >= kMostFailures || (!deserves_graph && graphs.size() >= kMostGraphsForStrangers)) return nullptr;
+  if (entry.failures >= kMaxFailures || (!deserves_graph && graphs.size() >= kMaxGraphsForStrangers)) return nullptr;
   if (graphs.emplace_back(gpu_).Build(list, steps) == kSuccess) return use(std::prev(graphs.end()));
   graphs.pop_back();
   entry.failures++;
@@ -133,14 +133,14 @@ Graph* GraphCache::GraphFor(Entry& entry, StepList& list, std::span<const Step> 
 
 bool GraphCache::WasSeenBefore(Entry& entry, uint64_t site) {
   if (std::erase(entry.strangers, site) > 0) return true;
-  if (entry.strangers.size() == kMostGraphsOfOneShape) entry.strangers.pop_front();
+  if (entry.strangers.size() == kMaxGraphsOfOneShape) entry.strangers.pop_front();
   entry.strangers.push_back(site);
   return false;
 }
 
 void GraphCache::Trim(uint64_t ended_serial) {
   auto is_idle = [&](const Graph& graph) { return graph.IsIdle(ended_serial); };
-  while (weight_ > kMostNodes || entries_.size() > kMostEntries) {
+  while (weight_ > kMaxNodes || entries_.size() > kMaxEntries) {
     if (!std::ranges::all_of(entries_.back().graphs, is_idle)) return;
     Erase(std::prev(entries_.end()));
   }

@@ -6,7 +6,7 @@
 namespace rt::gpu {
 namespace {
 
-constexpr int kMostLanes = 4;
+constexpr int kMaxLanes = 4;
 // Pinning takes time, so a lane gets large chunks only once a transfer needs them.
 constexpr uint64_t kSmallChunk = 64 << 10;
 constexpr uint64_t kLargeChunk = 2 << 20;
@@ -98,7 +98,7 @@ template <typename Work>
 Status Transfers::WithLane(uint64_t length, Work work) {
   if (length == 0) return nullptr;
   std::unique_lock lock(mutex_);
-  lane_freed_.wait(lock, [&] { return busy_lanes_ < kMostLanes; });
+  lane_freed_.wait(lock, [&] { return busy_lanes_ < kMaxLanes; });
   busy_lanes_++;
   if (idle_lanes_.empty()) idle_lanes_.push_back(std::make_unique<Lane>(gpu_));
   std::unique_ptr<Lane> lane = std::move(idle_lanes_.back());

@@ -22,7 +22,7 @@ export class GpuDevice implements DriverDevice {
     this.vendor = vendor;
     this.addon = addon;
     this.options = options;
-    addon.openDevice(this.slot.id, options.library, index, Number(options.usesGraphs), Number(options.isBlocking));
+    addon.openDevice(this.slot.id, options.library, index, options.usesGraphs, options.isBlocking);
   }
 
   query(category: string, key: string): number | undefined {
@@ -45,7 +45,7 @@ export class GpuDevice implements DriverDevice {
 
   createChannel(request: ChannelRequest, slot: Slot): void {
     const library = this.options.collectivesLibrary;
-    const makeId = (): Uint8Array => Buffer.from(this.addon.makeChannelId(this.slot.id, library)[0], "latin1");
+    const makeId = (): Uint8Array => this.addon.makeChannelId(this.slot.id, library);
     const { id, rank, count } = resolveMembership(request, makeId);
     this.addon.joinChannel(slot.id, this.slot.id, library, id, rank, count);
   }

@@ -3,22 +3,13 @@ import type { GpuAddon, LibraryRequest } from "./addon.ts";
 
 export type GpuInfo = Required<DeviceInfo>;
 
-function formatUuid(bytes: string): string {
-  const digits = Buffer.from(bytes, "latin1").toString("hex");
-  return digits.replace(/^(.{8})(.{4})(.{4})(.{4})/, "GPU-$1-$2-$3-$4-");
+function formatUuid(bytes: Buffer): string {
+  return bytes.toString("hex").replace(/^(.{8})(.{4})(.{4})(.{4})/, "GPU-$1-$2-$3-$4-");
 }
 
 export function listGpus(addon: GpuAddon, scheme: string, library: LibraryRequest): GpuInfo[] {
-  const fields = addon.listDevices(library);
-  return Array.from({ length: fields.length / 4 }, (_, index) => {
-    const [name, uuid, architecture, memoryBytes] = fields.slice(4 * index);
-    return {
-      uri: `${scheme}://${index}`,
-      name,
-      uuid: formatUuid(uuid),
-      architecture,
-      memoryBytes: Number(memoryBytes),
-    };
+  return addon.listDevices(library).map(([name, uuid, architecture, memoryBytes], index) => {
+    return { uri: `${scheme}://${index}`, name, uuid: formatUuid(uuid), architecture, memoryBytes };
   });
 }
 

@@ -5,7 +5,7 @@ namespace rt::hal {
 namespace {
 
 // The most numbers that a function answers with.
-constexpr size_t kLeastBlockWords = 8;
+constexpr size_t kMinBlockWords = 8;
 
 struct BoundFunction {
   Environment* environment;
@@ -80,7 +80,7 @@ Napi::Value SetBlock(const Napi::CallbackInfo& info) {
   napi_ref owner = nullptr;
   if (!environment->base ||
       napi_get_typedarray_info(env, info[0], &type, &length, &data, nullptr, nullptr) != napi_ok ||
-      type != napi_float64_array || length < kLeastBlockWords ||
+      type != napi_float64_array || length < kMinBlockWords ||
       napi_create_reference(env, info[0], 1, &owner) != napi_ok) {
     napi_throw_error(env, "INVALID_ARGUMENT", "expected a Float64Array, after initialize()");
     return {};

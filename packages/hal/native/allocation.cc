@@ -7,7 +7,7 @@ namespace rt::hal {
 namespace {
 
 // Below this, a system call costs more than the pages that the mapping would keep.
-constexpr uint64_t kLeastFileRead = 4096;
+constexpr uint64_t kMinFileRead = 4096;
 
 }  // namespace
 
@@ -74,7 +74,7 @@ Status Allocation::Read(uint64_t offset, void* target, uint64_t length) const {
                         ? driver.download_from(device_->driven.get(), target, LocationOf(offset), length)
                         : driver.download(device_->driven.get(), target, memory().address + offset, length));
   }
-  if (is_file() && length >= kLeastFileRead) {
+  if (is_file() && length >= kMinFileRead) {
     return ToStatus(bytes_->read(bytes_.get(), memory().host - bytes_->data + offset, target, length));
   }
   std::memmove(target, memory().host + offset, length);

@@ -17,12 +17,12 @@ class BlockReader {
 
   // After a wrong word these give 0, and `Check` fails.
   double Number() { return at_ < words_.size() ? words_[at_++] : Reject(); }
-  uint64_t Size() { return AsWhole(Number(), kMostSize); }
+  uint64_t Size() { return AsWhole(Number(), kMaxSize); }
   uint32_t Word() { return uint32_t(AsWhole(Number(), UINT32_MAX)); }
   bool Flag() { return Number() != 0; }
   uint64_t Length() {
     double length = Number();
-    return length == -1 ? kWhole : AsWhole(length, kMostSize);
+    return length == -1 ? kWhole : AsWhole(length, kMaxSize);
   }
   // The length of a list whose items take `item_words` each.
   uint32_t Count(size_t item_words) {
@@ -61,7 +61,7 @@ class BlockReader {
   }
 
  private:
-  static constexpr double kMostSize = 9007199254740991;
+  static constexpr double kMaxSize = 9007199254740991;
 
   uint64_t AsWhole(double number, double most) { return number >= 0 && number <= most ? int64_t(number) : Reject(); }
   uint32_t Reject() {

@@ -10,11 +10,11 @@ namespace rt::hal {
 namespace {
 
 constexpr uint32_t kEndOfCommands = 6;
-constexpr uint32_t kMostTablePlaces = 1 << 20;
+constexpr uint32_t kMaxTablePlaces = 1 << 20;
 // Marks a place in the table until the number of the plan's own buffers is known.
 constexpr uint32_t kInTable = 1u << 31;
 constexpr size_t kRangeWords = 4;
-constexpr size_t kMostReserved = 1 << 16;
+constexpr size_t kMaxReserved = 1 << 16;
 // Most plans fit in this many of each thing, and so allocate each list once.
 constexpr size_t kFew = 8;
 
@@ -23,8 +23,8 @@ class Decoder {
   Decoder(Plan& plan, BlockReader& reader) : plan_(plan), reader_(reader) {}
 
   Status Run() {
-    plan_.commands.reserve(std::min<size_t>(reader_.Word(), kMostReserved));
-    plan_.ranges.reserve(std::min<size_t>(reader_.Word(), kMostReserved));
+    plan_.commands.reserve(std::min<size_t>(reader_.Word(), kMaxReserved));
+    plan_.ranges.reserve(std::min<size_t>(reader_.Word(), kMaxReserved));
     for (uint32_t type; (type = reader_.Word()) != kEndOfCommands;) {
       rt_command command{};
       command.first_binding = plan_.ranges.size();
@@ -94,9 +94,9 @@ class Decoder {
       if (is_new) plan_.buffers.push_back(Ref<Allocation>::Share(buffer));
       range.source = entry->second;
     } else if (place-- > 0) {
-      if (place >= kMostTablePlaces) {
+      if (place >= kMaxTablePlaces) {
         return Fail(RT_OUT_OF_RANGE, "a binding table has at most %u places, but a command names number %" PRIu64,
-                    kMostTablePlaces, place);
+                    kMaxTablePlaces, place);
       }
       plan_.table_needs.reserve(kFew);
       if (place >= plan_.table_needs.size()) plan_.table_needs.resize(place + 1, kWhole);

@@ -14,7 +14,7 @@ constexpr int kNapsBeforeSleep = 20;
 constexpr uint64_t kFinishSlice = 200'000;
 constexpr uint64_t kSharedFinishSlice = 5'000;
 // Deallocations take effect as they finish, so this bounds the memory that work issued ahead can hold.
-constexpr size_t kMostInFlight = 256;
+constexpr size_t kMaxInFlight = 256;
 
 bool HasFailedWait(const Operation& operation) {
   return std::ranges::any_of(operation.waits, [](const Wait& wait) { return wait.HasFailed(); });
@@ -75,7 +75,7 @@ Status Scheduler::EnsureThread(const std::shared_ptr<Queue>& queue) {
 void Scheduler::Serve(Queue& queue) {
   Lock lock(mutex_);
   for (int naps = 0; !queue.is_closed;) {
-    if (!queue.is_issuing && !queue.ready.empty() && queue.in_flight.size() >= kMostInFlight) {
+    if (!queue.is_issuing && !queue.ready.empty() && queue.in_flight.size() >= kMaxInFlight) {
       Drain(queue, lock);
     } else if (Operation* next = NextToIssue(queue)) {
       Issue(next, lock, false);
@@ -93,7 +93,7 @@ void Scheduler::Serve(Queue& queue) {
 }
 
 Operation* Scheduler::NextToIssue(const Queue& queue) const {
-  if (queue.is_issuing || queue.in_flight.size() >= kMostInFlight) return nullptr;
+  if (queue.is_issuing || queue.in_flight.size() >= kMaxInFlight) return nullptr;
   // While JavaScript is blocked, a call that needs the event loop cannot use its reservation.
   bool is_usable = !is_blocked_ || queue.is_reserved_by_blocking_call;
   return queue.ready.Next(is_usable ? queue.reserved_lane : kUrgentLane);

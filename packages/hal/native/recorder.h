@@ -20,7 +20,7 @@ class Recorder {
 
   void Add(Event event) {
     std::lock_guard lock(mutex_);
-    if (events_.size() < kMostEvents) events_.push_back(std::move(event));
+    if (events_.size() < kMaxEvents) events_.push_back(std::move(event));
   }
 
   std::vector<Event> Take() {
@@ -30,7 +30,7 @@ class Recorder {
 
  private:
   // A forgotten profile must not use up the memory.
-  static constexpr size_t kMostEvents = 2'000'000;
+  static constexpr size_t kMaxEvents = 2'000'000;
 
   std::mutex mutex_;
   std::vector<Event> events_;

@@ -10,7 +10,7 @@ namespace rt::hal {
 namespace {
 
 constexpr uint64_t kPieceBytes = 4 << 20;
-constexpr unsigned kMostThreads = 8;
+constexpr unsigned kMaxThreads = 8;
 
 Status CopyPiece(const Transfer& piece, std::vector<uint8_t>& bounce) {
   const auto& [source, target] = piece;
@@ -88,7 +88,7 @@ Status RunTransfers(std::span<const Transfer> transfers, const rt_run* run) {
   uint64_t bytes = 0;
   for (const Transfer& transfer : transfers) bytes += transfer.source.length;
   uint64_t worth = bytes / (2 * kPieceBytes);
-  return Job(transfers, run).Run(worth < 2 ? 1 : std::min<uint64_t>({worth, kMostThreads, UsableCores()}));
+  return Job(transfers, run).Run(worth < 2 ? 1 : std::min<uint64_t>({worth, kMaxThreads, UsableCores()}));
 }
 
 }  // namespace rt::hal

@@ -7,8 +7,8 @@ namespace rt::hal {
 namespace {
 
 // Drivers may keep a dispatch's arguments on the stack.
-constexpr uint32_t kMostConstants = 1024;
-constexpr uint32_t kMostBindings = 255;
+constexpr uint32_t kMaxConstants = 1024;
+constexpr uint32_t kMaxBindings = 255;
 
 Status CheckWritable(const Range& target) {
   if (!target.allocation || !target.allocation->immutable()) return nullptr;
@@ -69,9 +69,9 @@ Status CheckDispatch(const rt_command& command, const Device& device) {
     return Fail(RT_INVALID_ARGUMENT, "the kernel %s takes %u constants and %u bindings, but got %u and %u", kernel.name,
                 kernel.constant_count, kernel.binding_count, dispatch.constant_count, bindings);
   }
-  if (dispatch.constant_count > kMostConstants || bindings > kMostBindings) {
+  if (dispatch.constant_count > kMaxConstants || bindings > kMaxBindings) {
     return Fail(RT_OUT_OF_RANGE, "a dispatch has at most %u constants and %u bindings, but that of %s has %u and %u",
-                kMostConstants, kMostBindings, kernel.name, dispatch.constant_count, bindings);
+                kMaxConstants, kMaxBindings, kernel.name, dispatch.constant_count, bindings);
   }
   return nullptr;
 }

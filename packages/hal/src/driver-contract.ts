@@ -1,4 +1,5 @@
 import type { Slot } from "@rt/base/internal";
+import type { ChannelRequest } from "@rt/mpi";
 import type { VmBuffer } from "@rt/vm/kit";
 import type { DeviceOptions, OptionSpecs } from "./options.ts";
 
@@ -13,21 +14,13 @@ export interface DeviceInfo {
   readonly memoryBytes?: number;
 }
 
-export type { DeviceOptions };
+export type { ChannelRequest, DeviceOptions };
 
 /** An executable as a module carries it. All of it is borrowed. */
 export interface ExecutableSource {
   readonly format: string;
   readonly data: VmBuffer;
   readonly constants: Uint32Array;
-}
-
-/** What names a group of ranks. A rank or count of -1 asks for the job's own. */
-export interface ChannelRequest {
-  readonly id: Uint8Array;
-  readonly group: string;
-  readonly rank: number;
-  readonly count: number;
 }
 
 /** The TypeScript half of an open device. The native half is the `rt_device` of rt/driver.h. */

@@ -4,6 +4,7 @@ import { dirname, join } from "node:path";
 
 export { RtError } from "@rt/base";
 export { baseTable, describe, type External, invalidArgument, loadAddon, Slot, toRtError } from "@rt/base/kit";
+export { broadcastBytes, createHostChannel, joinJob, launchedRank, splitHostChannel } from "@rt/mpi";
 export { Flatbuffer, type Table } from "@rt/vm/kit";
 export type {
   ChannelRequest,
@@ -13,9 +14,6 @@ export type {
   DriverDevice,
   ExecutableSource,
 } from "./driver-contract.ts";
-export { createHostChannel, splitHostChannel } from "./mpi/host-channel.ts";
-export { broadcastBytes, type JobPlace, joinJob } from "./mpi/job.ts";
-export { launchedRank } from "./mpi/launcher.ts";
 export { type OptionSpec, type OptionSpecs, type OptionValues, readOptions } from "./options.ts";
 
 /** Where a compiler finds `rt/driver.h` and the headers that it includes. */

@@ -1,5 +1,5 @@
 import { Resource, RtError } from "@rt/base";
-import { addon } from "./native.ts";
+import * as native from "./native.ts";
 
 export interface ProfileEvent {
   /** A host call, an operation on a queue, or one thread's or stream's share of a command. */
@@ -39,7 +39,7 @@ export class Profile extends Resource {
   }
 
   protected override onDispose(): void {
-    const deviceEvents = addon
+    const deviceEvents = native
       .stopProfile()
       .map(({ isKernel, ...rest }): ProfileEvent => ({ kind: isKernel ? "kernel" : "queue", ...rest }));
     this.#events = deviceEvents.concat(hostEvents ?? []).sort((a, b) => a.start - b.start);
@@ -50,6 +50,6 @@ export class Profile extends Resource {
 export function startProfile(): Profile {
   if (hostEvents) throw new RtError("FAILED_PRECONDITION", "a profile is already running; stop it first");
   hostEvents = [];
-  addon.startProfile();
+  native.startProfile();
   return new Profile();
 }

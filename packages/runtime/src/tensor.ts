@@ -1,6 +1,6 @@
 import { RtError } from "@rt/base";
 import { borrow, checkArray, checkSize, inspectAs, invalidArgument } from "@rt/base/internal";
-import { BufferView, Device, type DType } from "@rt/hal";
+import { BufferView, Device, DeviceBuffer, type DType } from "@rt/hal";
 import {
   byteLengthOf,
   checkShape,
@@ -42,6 +42,13 @@ export type TensorData = ArrayBufferView | readonly number[] | readonly bigint[]
 
 /** An array of elements, on a device or in the host's memory. */
 export class Tensor<D extends DType = DType> extends BufferView {
+  /** Gives a buffer a shape and an element type, with no copy. */
+  static override of<Type extends DType>(buffer: DeviceBuffer, shape: readonly number[], dtype: Type): Tensor<Type> {
+    const dimensions = copyShape(shape);
+    const target = borrow<HalBuffer>(buffer, DeviceBuffer, "buffer");
+    return new Tensor(new HalBufferView(target, dimensions, elementTypeNamed(dtype)));
+  }
+
   override get dtype(): D {
     return super.dtype as D;
   }

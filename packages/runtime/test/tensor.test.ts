@@ -205,3 +205,11 @@ describe("16-bit floats", () => {
     expect(numbers[0x4248]).toBe(dtype === "f16" ? 3.140625 : 50);
   });
 });
+
+test("Tensor.of gives a Tensor over the same memory", () => {
+  using flat = tensor(Int32Array.of(1, 2, 3, 4));
+  using buffer = flat.buffer();
+  using square = Tensor.of(buffer, [2, 2], "i32");
+  buffer.write(Int32Array.of(9));
+  expect([square.shape, [...square.readSync()]]).toEqual([[2, 2], [9, 2, 3, 4]]);
+});

@@ -2,7 +2,7 @@ import { IMPORT_BIT } from "./isa/operation.ts";
 import type { FunctionFacts } from "./verify.ts";
 
 /** About a millisecond of instructions. */
-const MOST_INSTRUCTIONS_UNCHECKED = 100_000;
+const MAX_INSTRUCTIONS_UNCHECKED = 100_000;
 
 /** Which functions of one module call which. */
 export class CallGraph {
@@ -17,7 +17,7 @@ export class CallGraph {
     facts.forEach(({ calls }, caller) => {
       for (const callee of calls) if (callee < IMPORT_BIT) this.callers[callee].push(caller);
     });
-    this.callsWithoutBound = this.countCalledInstructions().map((count) => count > MOST_INSTRUCTIONS_UNCHECKED);
+    this.callsWithoutBound = this.countCalledInstructions().map((count) => count > MAX_INSTRUCTIONS_UNCHECKED);
   }
 
   /** By function: `holds` is true of it, or of a function of this module that it can reach. */

@@ -15,7 +15,7 @@ export interface DisassemblyOptions {
 }
 
 /** Their hexadecimal digits have to fit in one of V8's strings. */
-const MOST_CONSTANT_BYTES = 128 << 20;
+const MAX_CONSTANT_BYTES = 128 << 20;
 
 function spellType(type: ValueType): string {
   return type === "ref" ? "!vm.ref<?>" : type;
@@ -23,7 +23,7 @@ function spellType(type: ValueType): string {
 
 function directives({ definition, image }: Program): string[] {
   const { name, version, types, imports, rodata } = definition;
-  let bytesLeft = MOST_CONSTANT_BYTES;
+  let bytesLeft = MAX_CONSTANT_BYTES;
   return [
     `vm.module @${name} version ${version}`,
     ...types.map((type) => `vm.type ${type}`),

@@ -10,8 +10,7 @@ export {
   Suspension,
   type VmValue,
 } from "./host-module.ts";
-export { ListRef } from "./list-ref.ts";
-export { VmList } from "./list.ts";
+export { ListRef, VmList } from "./list.ts";
 export { type FunctionInfo, type ImportInfo, Module, type ModuleOptions } from "./module.ts";
 export { Ref, VmObject } from "./ref.ts";
 export type { Value } from "./values.ts";

@@ -4,14 +4,14 @@ import type { HostFunction } from "./host-module.ts";
 import { IMPORT_BIT } from "./isa/operation.ts";
 import type { Program } from "./program.ts";
 import type { VmObject } from "./ref.ts";
-import type { Thread } from "./thread.ts";
+import type { Invocation } from "./invocation.ts";
 import { translate } from "./translate/function.ts";
 
 /** translate/calls.ts describes the arguments and the result. */
-export type PlainCode = (thread: Thread, depth: number, ...slots: unknown[]) => unknown;
+export type PlainCode = (thread: Invocation, depth: number, ...slots: unknown[]) => unknown;
 /** It yields each promise that it waits for, and is resumed with its value. */
 export type Resumption = Generator<Promise<unknown>, unknown, unknown>;
-export type ResumableCode = (thread: Thread, depth: number, ...slots: unknown[]) => Resumption;
+export type ResumableCode = (thread: Invocation, depth: number, ...slots: unknown[]) => Resumption;
 
 /** A host function with the state of its module in one context. */
 export interface HostCallee {

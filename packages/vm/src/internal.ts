@@ -9,7 +9,7 @@ export {
   type VmValue,
 } from "./host-module.ts";
 export { startContext } from "./context.ts";
-export { Ref, VmObject } from "./ref.ts";
+export { defineHandle, Ref, VmObject } from "./ref.ts";
 export { inspectModule, type ModuleDetails } from "./inspect.ts";
 export { VmList } from "./list.ts";
 export { VmContext } from "./vm-context.ts";

@@ -2,27 +2,27 @@
 // that stack. A function that finds its segment full hands its arguments, and the references among them, to a new one.
 import type { LinkedFunction, Resumption } from "./instance.ts";
 import { LIMITS } from "./limits.ts";
-import { SEGMENT_WORDS, SMALLEST_FRAME, STACK_WORDS, type Thread } from "./thread.ts";
+import { SEGMENT_WORDS, SMALLEST_FRAME, STACK_WORDS, type Invocation } from "./invocation.ts";
 
 /** The last segment has no end of its own, so it runs into the limit of the stack. */
-const MOST_SEGMENTS = 1 + Math.ceil((LIMITS.callDepth * SMALLEST_FRAME - STACK_WORDS) / SEGMENT_WORDS);
+const MAX_SEGMENTS = 1 + Math.ceil((LIMITS.callDepth * SMALLEST_FRAME - STACK_WORDS) / SEGMENT_WORDS);
 
 /** What a full segment yields, in place of a promise. */
 class Segment {
   readonly start: (depth: number) => Resumption;
 
-  constructor(thread: Thread, linked: LinkedFunction, slots: readonly unknown[]) {
+  constructor(thread: Invocation, linked: LinkedFunction, slots: readonly unknown[]) {
     this.start = (depth) => (linked.resumable ?? linked.translateResumable())(thread, depth, ...slots);
   }
 }
 
-function* runSegments(thread: Thread, depth: number, first: Segment): Resumption {
+function* runSegments(thread: Invocation, depth: number, first: Segment): Resumption {
   const segments = [first.start(depth)];
   let outcome: unknown;
   let failed = false;
   while (segments.length > 0) {
     const last = segments.at(-1) as Resumption;
-    thread.segmentEnd = segments.length < MOST_SEGMENTS ? depth + SEGMENT_WORDS : Infinity;
+    thread.segmentEnd = segments.length < MAX_SEGMENTS ? depth + SEGMENT_WORDS : Infinity;
     let waits = false;
     try {
       const step: IteratorResult<unknown> = failed ? last.throw(outcome) : last.next(outcome);
@@ -43,13 +43,13 @@ function* runSegments(thread: Thread, depth: number, first: Segment): Resumption
 }
 
 /** Calls `linked` in a new segment, from its resumable form. */
-export function* descend(thread: Thread, depth: number, linked: LinkedFunction, slots: readonly unknown[]): Generator {
+export function* descend(thread: Invocation, depth: number, linked: LinkedFunction, slots: readonly unknown[]): Generator {
   const segment = new Segment(thread, linked, slots);
   return thread.segmentEnd === SEGMENT_WORDS ? yield* runSegments(thread, depth, segment) : yield segment;
 }
 
 /** The same from its plain form. Nothing may wait there, so the check of an import's result refuses any promise. */
-export function descendSync(thread: Thread, depth: number, linked: LinkedFunction, slots: readonly unknown[]): unknown {
+export function descendSync(thread: Invocation, depth: number, linked: LinkedFunction, slots: readonly unknown[]): unknown {
   const running = runSegments(thread, depth, new Segment(thread, linked, slots));
   let step = running.next();
   while (!step.done) step = running.next(step.value);

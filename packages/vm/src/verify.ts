@@ -17,8 +17,8 @@ export interface FunctionFacts {
   writesGlobal: boolean;
 }
 
-const MOST_SLOTS = REF_BIT;
-const MOST_REFS = REF_INDEX_MASK + 1;
+const MAX_SLOTS = REF_BIT;
+const MAX_REFS = REF_INDEX_MASK + 1;
 
 function checkIndex(what: string, index: number, count: number): void {
   if (index >= count) throw malformed(`it uses ${what} ${index}, but has only ${count}`);
@@ -48,7 +48,7 @@ function checkHeader(definition: Definition, ordinal: number): void {
   if (length === 0 || offset + length > definition.bytecode.length) {
     throw malformed(`${length} bytes at ${offset} are no function in ${definition.bytecode.length} bytes of bytecode`);
   }
-  if (slotCount > MOST_SLOTS || refCount > MOST_REFS) {
+  if (slotCount > MAX_SLOTS || refCount > MAX_REFS) {
     throw malformed(`${slotCount} scalar and ${refCount} ref registers are more than an instruction can name`);
   }
   if (signature.variadic) throw malformed("only an import can be variadic");

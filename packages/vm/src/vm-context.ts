@@ -11,7 +11,7 @@ import { VmFunction } from "./vm-function.ts";
 
 const INITIALIZER = "__init";
 const FINALIZER = "__deinit";
-const MOST_NAMES_LISTED = 20;
+const MAX_NAMES_LISTED = 20;
 
 function isOrdinary(name: string): boolean {
   return name !== INITIALIZER && name !== FINALIZER;
@@ -130,9 +130,9 @@ export class VmContext extends Shared {
 
   private notFound(wanted: string): RtError {
     const names = this.instances.toReversed().flatMap(({ exports }) => [...exports.keys()].filter(isOrdinary));
-    const more = names.length > MOST_NAMES_LISTED ? ` and ${names.length - MOST_NAMES_LISTED} more` : "";
+    const more = names.length > MAX_NAMES_LISTED ? ` and ${names.length - MAX_NAMES_LISTED} more` : "";
     const listed =
-      names.length > 0 ? `the functions are: ${names.slice(0, MOST_NAMES_LISTED).join(", ")}${more}` : "there are none";
+      names.length > 0 ? `the functions are: ${names.slice(0, MAX_NAMES_LISTED).join(", ")}${more}` : "there are none";
     const nearest = nearestNames(wanted.slice(wanted.indexOf(".") + 1), names);
     const hint = nearest.length > 0 ? ` (did you mean ${nearest.map(describe).join(" or ")}?)` : "";
     return new RtError("NOT_FOUND", `no function is named ${describe(wanted)}${hint}; ${listed}`);

@@ -7,7 +7,7 @@ import type { LinkedFunction, Resumption } from "./instance.ts";
 import type { FunctionInfo } from "./module.ts";
 import type { VmObject } from "./ref.ts";
 import { joinScalar, splitScalar, words } from "./support/bits.ts";
-import { Thread } from "./thread.ts";
+import { Invocation } from "./invocation.ts";
 import { slotCount } from "./translate/calls.ts";
 import { fits, misfit } from "./values.ts";
 
@@ -101,7 +101,7 @@ export class VmFunction {
     }
     checkLimits(frame);
 
-    const packed: unknown[] = [new Thread(frame), 0];
+    const packed: unknown[] = [new Invocation(frame), 0];
     for (let index = 0; index < parameters.length; index++) {
       const type = parameters[index];
       if (type === "ref") {

@@ -7,7 +7,7 @@ import { contextOf, failureOf, listOnPeer, onlyList, seededRandom } from "./supp
 
 const OPERANDS = [0, 2, 4];
 const [POSITION, END, STEP, MORE] = [10, 12, 14, 16];
-const MOST_TRIPLES = 400;
+const MAX_TRIPLES = 400;
 const CASES_AS_CONSTANTS = 12;
 
 /** IREE's VM dies of SIGFPE on these. */
@@ -31,7 +31,7 @@ function casesOf(formula: Formula): bigint[][] {
   // C's pow alone tells a signalling NaN from a quiet one, which JavaScript cannot.
   if (formula.name.startsWith("pow"))
     return all.filter((tuple) => !tuple.some((bits) => SIGNALLING_NANS.includes(bits)));
-  return formula.fields.length === 3 ? sample(all, MOST_TRIPLES) : all.filter((tuple) => !trapsOnPeer(formula, tuple));
+  return formula.fields.length === 3 ? sample(all, MAX_TRIPLES) : all.filter((tuple) => !trapsOnPeer(formula, tuple));
 }
 
 /** A loop over the operands in the constant `ordinal`. The result overwrites an operand, as it often does. */

@@ -1,7 +1,7 @@
 // Each rank checks its own result of every collective, and prints one line where all are right.
 import assert from "node:assert/strict";
 import { createCipheriv } from "node:crypto";
-import { broadcastBytes } from "@rt/hal/internal";
+import { broadcastBytes } from "@rt/hal/driver";
 import { collect, createChannel, pairOf, REDUCTIONS, sumOf } from "./group.mjs";
 import { reduce, TYPES, valuesOf } from "./reference.mjs";
 

@@ -1,6 +1,7 @@
 // Rank 1 goes wrong in the way that the argument names, while the others wait for it in a collective.
 import { setTimeout } from "node:timers/promises";
-import { launchedRank, NO_CALL } from "@rt/hal/internal";
+import { launchedRank } from "@rt/hal/driver";
+import { NO_CALL } from "@rt/hal/internal";
 import { collect, createChannel, sumOf } from "./group.mjs";
 
 const way = process.argv[2];

@@ -57,7 +57,7 @@ const scenarios = {
   },
 
   async mpiWithHandlers() {
-    const { joinJob } = await import("@rt/hal/internal");
+    const { joinJob } = await import("@rt/hal/driver");
     const { load, tensor } = await import("@rt/runtime");
     const model = await load(files.plain);
     const args = [tensor(new Int32Array(4)), tensor([0n, 1n << 50n, 2n, 3n])];

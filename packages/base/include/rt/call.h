@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <span>
 #include <string>
+#include <vector>
 
 #include "rt/binding.h"
 
@@ -27,6 +28,14 @@ class Call {
     return value;
   }
 
+  int32_t Integer(size_t index) const { return static_cast<int32_t>(Number(index)); }
+
+  double Double(size_t index) const {
+    double value = 0;
+    napi_get_value_double(env, arguments_[index], &value);
+    return value;
+  }
+
   Status Size(size_t index, const char* what, uint64_t* size) const {
     double value;
     if (napi_get_value_double(env, arguments_[index], &value) != napi_ok || !(value >= 0)) {
@@ -42,15 +51,19 @@ class Call {
     return value;
   }
 
-  // Empty for anything but a string.
+  // The bytes of a string or a Uint8Array, and empty for anything else.
   std::string Text(size_t index) const { return TextOf(arguments_[index]); }
 
-  std::string TextOf(napi_value value) const {
-    size_t length = 0;
-    napi_get_value_string_utf8(env, value, nullptr, 0, &length);
-    std::string text(length, '\0');
-    napi_get_value_string_utf8(env, value, text.data(), length + 1, &length);
-    return text;
+  // The same for each item of an array.
+  std::vector<std::string> Texts(size_t index) const {
+    uint32_t count = 0;
+    napi_get_array_length(env, arguments_[index], &count);
+    std::vector<std::string> texts(count);
+    for (uint32_t at = 0; at < count; at++) {
+      napi_value item;
+      if (napi_get_element(env, arguments_[index], at, &item) == napi_ok) texts[at] = TextOf(item);
+    }
+    return texts;
   }
 
   template <typename T>
@@ -77,6 +90,25 @@ class Call {
     return number;
   }
 
+  napi_value MakeText(std::string_view text) const {
+    napi_value string = nullptr;
+    napi_create_string_utf8(env, text.data(), text.size(), &string);
+    return string;
+  }
+
+  napi_value MakeBuffer(std::span<const char> bytes) const {
+    napi_value buffer = nullptr;
+    napi_create_buffer_copy(env, bytes.size(), bytes.data(), nullptr, &buffer);
+    return buffer;
+  }
+
+  napi_value MakeArray(const std::vector<napi_value>& items) const {
+    napi_value array = nullptr;
+    napi_create_array_with_length(env, items.size(), &array);
+    for (size_t at = 0; at < items.size(); at++) napi_set_element(env, array, at, items[at]);
+    return array;
+  }
+
   static constexpr size_t kMaxArguments = 6;
 
   const napi_env env;
@@ -84,6 +116,19 @@ class Call {
   napi_value result = nullptr;
 
  private:
+  std::string TextOf(napi_value value) const {
+    size_t length = 0;
+    napi_typedarray_type type;
+    void* data;
+    if (napi_get_typedarray_info(env, value, &type, &length, &data, nullptr, nullptr) == napi_ok) {
+      return length == 0 ? "" : std::string(static_cast<char*>(data), length);
+    }
+    napi_get_value_string_utf8(env, value, nullptr, 0, &length);
+    std::string text(length, '\0');
+    napi_get_value_string_utf8(env, value, text.data(), length + 1, &length);
+    return text;
+  }
+
   napi_value arguments_[kMaxArguments] = {};
 };
 

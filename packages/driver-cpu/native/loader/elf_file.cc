@@ -6,7 +6,7 @@ namespace rt::cpu {
 namespace {
 
 constexpr uint64_t kLargestImage = uint64_t{1} << 32;
-constexpr size_t kMostProgramHeaders = 64;
+constexpr size_t kMaxProgramHeaders = 64;
 
 struct FatHeader {
   static constexpr uint32_t kMagic = 0x1f0e70fa;
@@ -98,7 +98,7 @@ Status ElfFile::ParseHeaders() {
     return Damaged("it is not a 64-bit, little-endian ELF file");
   }
   if (file.e_type != ET_DYN) return Damaged("it is not a shared object");
-  if (file.e_phentsize != sizeof(Elf64_Phdr) || file.e_phnum > kMostProgramHeaders ||
+  if (file.e_phentsize != sizeof(Elf64_Phdr) || file.e_phnum > kMaxProgramHeaders ||
       !Fits(file.e_phoff, file.e_phnum * sizeof(Elf64_Phdr), bytes_.size())) {
     return Damaged("its program headers do not fit in it");
   }
@@ -124,8 +124,8 @@ Status ElfFile::ParseDynamic() {
   const Elf64_Phdr* header = ProgramHeader(PT_DYNAMIC);
   if (!header) return Damaged("it has no dynamic section");
   const ByteSpan table = From(header->p_vaddr);
-  constexpr size_t kMostEntries = 1024;
-  for (Elf64_Dyn entry; dynamic_.size() < kMostEntries && Read(table, dynamic_.size() * sizeof entry, &entry);) {
+  constexpr size_t kMaxEntries = 1024;
+  for (Elf64_Dyn entry; dynamic_.size() < kMaxEntries && Read(table, dynamic_.size() * sizeof entry, &entry);) {
     if (entry.d_tag == DT_NULL) return nullptr;
     dynamic_.push_back(entry);
   }

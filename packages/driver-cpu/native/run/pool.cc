@@ -54,8 +54,8 @@ uint64_t PackRange(uint32_t tag, uint32_t first, uint32_t end) {
   return uint64_t{tag} << (2 * kUnitBits) | uint64_t{first} << kUnitBits | end;
 }
 uint32_t TagOf(uint64_t range) { return range >> (2 * kUnitBits); }
-uint32_t FirstOf(uint64_t range) { return (range >> kUnitBits) & kMostUnits; }
-uint32_t EndOf(uint64_t range) { return range & kMostUnits; }
+uint32_t FirstOf(uint64_t range) { return (range >> kUnitBits) & kMaxUnits; }
+uint32_t EndOf(uint64_t range) { return range & kMaxUnits; }
 uint64_t BitOf(int index) { return uint64_t{1} << index; }
 
 uint64_t LowestBits(uint64_t mask, uint32_t count) {
@@ -71,8 +71,8 @@ struct Worker {
 };
 
 struct Pool {
-  Worker workers[kMostThreads - 1];
-  Seat seats[kMostThreads];
+  Worker workers[kMaxThreads - 1];
+  Seat seats[kMaxThreads];
   alignas(kApart) std::atomic<uint64_t> leased_workers = 0;
   std::atomic<uint64_t> taken_seats = 0;
   std::atomic<uint32_t> issuers = 0;
@@ -258,8 +258,8 @@ uint64_t Issuer::TakeWorkers(uint32_t count, uint32_t spare_processors, uint64_t
 void Issuer::Run(Job& job, uint32_t units) {
   Seat& seat = pool.seats[seat_];
   // Never 0, and never that of another seat's job.
-  constexpr uint32_t kTagsPerSeat = (1 << (64 - 2 * kUnitBits)) / kMostThreads - 1;
-  const uint32_t tag = (seat.jobs_dealt++ % kTagsPerSeat + 1) * kMostThreads + seat_;
+  constexpr uint32_t kTagsPerSeat = (1 << (64 - 2 * kUnitBits)) / kMaxThreads - 1;
+  const uint32_t tag = (seat.jobs_dealt++ % kTagsPerSeat + 1) * kMaxThreads + seat_;
   seat.units_left.store(units, kRelaxed);
 
   const uint32_t threads = std::popcount(workers_) + 1;

@@ -10,8 +10,8 @@
 
 namespace rt::cpu {
 
-inline constexpr uint32_t kMostThreads = 64;
-inline constexpr uint32_t kMostUnits = (1 << 20) - 1;
+inline constexpr uint32_t kMaxThreads = 64;
+inline constexpr uint32_t kMaxUnits = (1 << 20) - 1;
 
 struct Share;
 

@@ -8,15 +8,15 @@ namespace rt::cpu {
 namespace {
 
 // Below this for each thread, handing work over and moving its data between caches takes longer than doing it.
-constexpr float kLeastShareNanoseconds = 3'000;
+constexpr float kMinShareNanoseconds = 3'000;
 // A unit is long beside the cost of claiming it, and short beside a thread's share, so that the threads end together.
 constexpr float kShortestUnitNanoseconds = 1'000;
 constexpr float kLongestUnitNanoseconds = 50'000;
 constexpr float kUnitsPerThread = 16;
-constexpr uint64_t kMostUnitsPerPart = 8192;
+constexpr uint64_t kMaxUnitsPerPart = 8192;
 // While other issuers hold workers, a long stage runs in waves of this length, and asks again after each.
 constexpr float kWaveNanoseconds = 1'000'000;
-constexpr float kLeastWaveUnitsPerThread = 4;
+constexpr float kMinWaveUnitsPerThread = 4;
 // Two clock reads would show in anything shorter.
 constexpr float kWorthMeasuringNanoseconds = 2'000;
 // Sharing makes a short dispatch seem up to this many times as long, which must not be the reason to go on sharing it.
@@ -30,7 +30,7 @@ Stage::Stage(const Device& device, const rt_run& run, bool measures_again)
       device_(device),
       run_(run),
       measures_again_(measures_again) {
-  static_assert(kMostParts * kMostUnitsPerPart <= kMostUnits);
+  static_assert(kMaxParts * kMaxUnitsPerPart <= kMaxUnits);
   Clear();
 }
 
@@ -61,11 +61,11 @@ void Stage::Add(const Task& task) {
   tiles_ += task.tiles;
 }
 
-bool Stage::is_long() const { return nanoseconds_ >= 2 * kLeastShareNanoseconds; }
+bool Stage::is_long() const { return nanoseconds_ >= 2 * kMinShareNanoseconds; }
 
 uint32_t Stage::UsefulThreads() const {
   if (wants_time_alone_ && nanoseconds_ < kShortNanoseconds) return 1;
-  return std::min({nanoseconds_ / kLeastShareNanoseconds, tiles_, float{kMostThreads}});
+  return std::min({nanoseconds_ / kMinShareNanoseconds, tiles_, float{kMaxThreads}});
 }
 
 bool Stage::Lease(Issuer& issuer) {
@@ -94,7 +94,7 @@ uint32_t Stage::CutIntoUnits(uint32_t threads) {
   for (uint32_t i = 0; i < size_; i++) {
     Part& part = parts_[i];
     const uint64_t tiles = part.task.tiles;
-    const uint64_t wanted = std::clamp<float>(part.cost.nanoseconds / unit_nanoseconds, 1, kMostUnitsPerPart);
+    const uint64_t wanted = std::clamp<float>(part.cost.nanoseconds / unit_nanoseconds, 1, kMaxUnitsPerPart);
     part.tiles_per_unit = (tiles + wanted - 1) / wanted;
     part.first_unit = units;
     units += (tiles + part.tiles_per_unit - 1) / part.tiles_per_unit;
@@ -105,7 +105,7 @@ uint32_t Stage::CutIntoUnits(uint32_t threads) {
 }
 
 uint32_t Stage::UnitsInWave(uint32_t units) const {
-  const float for_each_thread = std::max(units * kWaveNanoseconds / nanoseconds_, kLeastWaveUnitsPerThread);
+  const float for_each_thread = std::max(units * kWaveNanoseconds / nanoseconds_, kMinWaveUnitsPerThread);
   return std::min<float>(threads_ * for_each_thread, units - first_unit_);
 }
 

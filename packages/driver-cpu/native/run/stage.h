@@ -18,7 +18,7 @@ class Stage : Job {
   Stage(const Device& device, const rt_run& run, bool measures_again);
 
   void Clear();
-  bool is_full() const { return size_ == kMostParts; }
+  bool is_full() const { return size_ == kMaxParts; }
   void Add(const Task& task);
 
   // Of one thread's work.
@@ -34,7 +34,7 @@ class Stage : Job {
   Status RunShared(Issuer& issuer);
 
  private:
-  static constexpr uint32_t kMostParts = 64;
+  static constexpr uint32_t kMaxParts = 64;
 
   struct Part {
     Task task;
@@ -47,7 +47,7 @@ class Stage : Job {
   };
   // A thread's unbroken work on one part.
   struct Stretch {
-    uint32_t part = kMostParts;
+    uint32_t part = kMaxParts;
     uint64_t start = 0;
   };
 
@@ -70,9 +70,9 @@ class Stage : Job {
   // Of the job that is running.
   uint32_t first_unit_ = 0;
   std::atomic<rt_status*> first_failure_ = nullptr;
-  Part parts_[kMostParts];
+  Part parts_[kMaxParts];
   // Apart from the rest, which the workers only read.
-  alignas(128) uint64_t busy_nanoseconds_[kMostParts];
+  alignas(128) uint64_t busy_nanoseconds_[kMaxParts];
 };
 
 }  // namespace rt::cpu

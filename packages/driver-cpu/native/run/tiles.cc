@@ -14,7 +14,7 @@ namespace {
 constexpr uint32_t kNeverCancelled = 0;
 // Under a deadline, the clock is read after each tile, or after more of them while they prove shorter than this.
 constexpr uint64_t kClockNanoseconds = 50'000;
-constexpr uint64_t kMostTilesPerClockRead = 16;
+constexpr uint64_t kMaxTilesPerClockRead = 16;
 
 void Fill(uint8_t* target, uint64_t length, uint64_t pattern, uint32_t pattern_length) {
   for (uint32_t bits = 8 * pattern_length; bits < 64; bits *= 2) {
@@ -94,7 +94,7 @@ bool TileRunner::HasTimeLeft() {
   const uint64_t now = Now();
   if (now >= run_.deadline) return StopFor(Stop::kDeadline);
   const bool were_short = now - std::exchange(last_clock_, now) < kClockNanoseconds;
-  clock_interval_ = were_short ? std::min(2 * clock_interval_, kMostTilesPerClockRead) : 1;
+  clock_interval_ = were_short ? std::min(2 * clock_interval_, kMaxTilesPerClockRead) : 1;
   tiles_until_clock_ = clock_interval_;
   return true;
 }

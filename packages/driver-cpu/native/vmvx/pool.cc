@@ -16,7 +16,7 @@ constexpr auto kWorthAWorker = 50ms;
 // The thread that starts a worker may be blocked in a synchronous call, and so never hear that the start failed.
 constexpr auto kLongestStart = 60s;
 // Workgroups are numbered by JavaScript numbers.
-constexpr double kMostWorkgroups = 0x1p53;
+constexpr double kMaxWorkgroups = 0x1p53;
 
 bool IsOpen(const Job& job) { return !job.stopped && job.next < job.total && job.worker_count < job.most_workers; }
 
@@ -30,7 +30,7 @@ void Stop(Job& job, Status failure) {
 
 Status Pool::Run(Job& job, const rt_run& run) {
   const auto count = job.workgroup_count;
-  if (1.0 * count[0] * count[1] * count[2] >= kMostWorkgroups) {
+  if (1.0 * count[0] * count[1] * count[2] >= kMaxWorkgroups) {
     return Fail(RT_OUT_OF_RANGE, "%u x %u x %u workgroups are more than vmvx can number", count[0], count[1], count[2]);
   }
   job.total = uint64_t{count[0]} * count[1] * count[2];

@@ -18,15 +18,15 @@ export interface Operand<Array extends Elements> {
   readonly offset: number;
 }
 
-const MOST_ELEMENTS = 2 ** 32;
+const MAX_ELEMENTS = 2 ** 32;
 
 export function sizeOf(value: I64): number {
-  if (value >= 0 && value <= MOST_ELEMENTS) return Number(value);
+  if (value >= 0 && value <= MAX_ELEMENTS) return Number(value);
   throw new RtError("INVALID_ARGUMENT", `expected a size from 0 to 2^32, but got ${value}`);
 }
 
 export function strideOf(value: I64): number {
-  if (value >= -MOST_ELEMENTS && value <= MOST_ELEMENTS) return Number(value);
+  if (value >= -MAX_ELEMENTS && value <= MAX_ELEMENTS) return Number(value);
   throw new RtError("INVALID_ARGUMENT", `expected a stride from -2^32 to 2^32, but got ${value}`);
 }
 

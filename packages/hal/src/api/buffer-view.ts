@@ -1,5 +1,5 @@
 import { borrow, invalidArgument } from "@rt/base/internal";
-import { Ref } from "@rt/vm/kit";
+import { defineHandle, Ref } from "@rt/vm/internal";
 import type { HalBuffer } from "../core/buffer.ts";
 import { checkRank, HalBufferView } from "../core/buffer-view.ts";
 import { type DType, elementTypeNamed } from "@rt/formats/elements";
@@ -43,3 +43,5 @@ export class BufferView extends Ref<HalBufferView> {
     return new DeviceBuffer(this.target.buffer.retain());
   }
 }
+
+defineHandle(HalBufferView, BufferView);

@@ -1,7 +1,7 @@
 import { OwnedBytes } from "@rt/base";
 import { checkArray } from "@rt/base/internal";
-import { Ref } from "@rt/vm/kit";
-import { type HalBuffer, WHOLE_BUFFER } from "../core/buffer.ts";
+import { defineHandle, Ref } from "@rt/vm/internal";
+import { HalBuffer, WHOLE_BUFFER } from "../core/buffer.ts";
 import { readBytes, readBytesSync } from "../core/host-copy.ts";
 
 /** Bytes on a device. The host's reads and writes are not ordered with queued work: wait for its fence first. */
@@ -34,3 +34,5 @@ export class DeviceBuffer extends Ref<HalBuffer> {
     return new OwnedBytes(this.target.map());
   }
 }
+
+defineHandle(HalBuffer, DeviceBuffer);

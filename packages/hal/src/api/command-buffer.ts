@@ -1,7 +1,7 @@
 import { borrow, checkSize, invalidArgument } from "@rt/base/internal";
-import { Ref } from "@rt/vm/kit";
+import { defineHandle, Ref } from "@rt/vm/internal";
 import { type HalBuffer, WHOLE_BUFFER } from "../core/buffer.ts";
-import type { HalCommandBuffer } from "../core/command-buffer.ts";
+import { HalCommandBuffer } from "../core/command-buffer.ts";
 import type { HalExecutable } from "../core/executable.ts";
 import { bytesOf } from "../core/host-copy.ts";
 import { DeviceBuffer } from "./buffer.ts";
@@ -109,3 +109,5 @@ export class CommandBuffer extends Ref<HalCommandBuffer> {
     return this;
   }
 }
+
+defineHandle(HalCommandBuffer, CommandBuffer);

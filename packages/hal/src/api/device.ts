@@ -1,13 +1,14 @@
 import { borrow, checkList, inspectAs, invalidArgument } from "@rt/base/internal";
-import { Ref, VmBuffer } from "@rt/vm/kit";
+import { defineHandle, Ref, VmBuffer } from "@rt/vm/internal";
 import { HalBuffer, MemoryKind } from "../core/buffer.ts";
 import { HalCommandBuffer } from "../core/command-buffer.ts";
-import { type DeviceStatistics, HalDevice, statisticsOf, trimPool } from "../core/device.ts";
+import { type DeviceStatistics, HalDevice, statisticsOf } from "../core/device.ts";
 import { HalExecutable } from "../core/executable.ts";
 import type { HalFence } from "../core/fence.ts";
 import { bytesOf } from "../core/host-copy.ts";
 import { NO_CALL, type Order, queueAlloca, queueBarrier, queueDealloca, queueExecute } from "../core/queue.ts";
 import type { DeviceInfo, DeviceOptions, Driver } from "../driver-contract.ts";
+import { trimPool } from "../native.ts";
 import { DeviceBuffer } from "./buffer.ts";
 import { type Binding, CommandBuffer, rangeOf } from "./command-buffer.ts";
 import { Executable } from "./executable.ts";
@@ -126,3 +127,5 @@ export class Device extends Ref<HalDevice> {
 }
 
 inspectAs(Device, ({ info }) => `${info.uri} (${info.name})`);
+
+defineHandle(HalDevice, Device);

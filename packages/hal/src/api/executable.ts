@@ -1,5 +1,5 @@
-import { Ref } from "@rt/vm/kit";
-import type { HalExecutable } from "../core/executable.ts";
+import { defineHandle, Ref } from "@rt/vm/internal";
+import { HalExecutable } from "../core/executable.ts";
 
 /** Kernels that are loaded on a device. */
 export class Executable extends Ref<HalExecutable> {
@@ -8,3 +8,5 @@ export class Executable extends Ref<HalExecutable> {
     return this.target.names;
   }
 }
+
+defineHandle(HalExecutable, Executable);

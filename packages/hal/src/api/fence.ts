@@ -1,5 +1,5 @@
 import { borrow, invalidArgument, limitsOf, toRtError, type WaitOptions } from "@rt/base/internal";
-import { Ref } from "@rt/vm/kit";
+import { defineHandle, Ref } from "@rt/vm/internal";
 import { HalFence } from "../core/fence.ts";
 import { waitAsync, waitSync } from "../core/waits.ts";
 
@@ -45,3 +45,5 @@ export class Fence extends Ref<HalFence> {
     waitSync(this.target, limits);
   }
 }
+
+defineHandle(HalFence, Fence);

@@ -1,16 +1,15 @@
 import { RtError } from "@rt/base";
 import { checkSize } from "@rt/base/internal";
-import { type Ref, VmObject } from "@rt/vm/kit";
-import { BufferView } from "../api/buffer-view.ts";
+import { VmObject } from "@rt/vm/kit";
 import { byteLengthOf, type ElementType, formatTensorType } from "@rt/formats/elements";
 import type { HalBuffer } from "./buffer.ts";
 
 export const DENSE_ROW_MAJOR = 1;
-export const MOST_DIMENSIONS = 128;
+export const MAX_DIMENSIONS = 128;
 
 export function checkRank(rank: number): void {
-  if (rank <= MOST_DIMENSIONS) return;
-  throw new RtError("OUT_OF_RANGE", `a shape has at most ${MOST_DIMENSIONS} dimensions, but this has ${rank}`);
+  if (rank <= MAX_DIMENSIONS) return;
+  throw new RtError("OUT_OF_RANGE", `a shape has at most ${MAX_DIMENSIONS} dimensions, but this has ${rank}`);
 }
 
 export function checkShape(shape: readonly unknown[]): asserts shape is readonly number[] {
@@ -46,10 +45,6 @@ export class HalBufferView extends VmObject {
 
   override get typeName(): string {
     return "hal.buffer_view";
-  }
-
-  override toHandle(): Ref {
-    return new BufferView(this);
   }
 
   protected override destroy(): void {

@@ -1,8 +1,6 @@
 import { RtError } from "@rt/base";
 import { checkRange, checkSize, NativeBytes, Slot } from "@rt/base/internal";
-import type { Ref } from "@rt/vm/kit";
-import { DeviceBuffer } from "../api/buffer.ts";
-import { addon, block } from "../native.ts";
+import * as native from "../native.ts";
 import { type HalDevice, hostMemory } from "./device.ts";
 import { NativeObject } from "./native-object.ts";
 
@@ -14,7 +12,7 @@ export type MemoryKind = (typeof MemoryKind)[keyof typeof MemoryKind];
 export const WHOLE_BUFFER = -1;
 
 /** An array of wider elements can have more bytes than Node 20's Uint8Array can. */
-const MOST_BYTES_AT_ONCE = 2 ** 30;
+const MAX_BYTES_AT_ONCE = 2 ** 30;
 
 /** A range of an allocation. The buffer that was allocated is the `root` of those cut from it. */
 export class HalBuffer extends NativeObject {
@@ -47,12 +45,7 @@ export class HalBuffer extends NativeObject {
     later: boolean = false,
   ): HalBuffer {
     const slot = Slot.take();
-    block[0] = slot.id;
-    block[1] = (device ?? hostMemory).id;
-    block[2] = kind;
-    block[3] = checkSize("the buffer's length", byteLength);
-    block[4] = later ? 1 : 0;
-    addon.allocate();
+    native.allocate(slot.id, (device ?? hostMemory).id, kind, checkSize("the buffer's length", byteLength), later);
     const buffer = new HalBuffer(slot, undefined, 0, byteLength);
     buffer.owner = device?.retain();
     return buffer;
@@ -65,13 +58,7 @@ export class HalBuffer extends NativeObject {
   static wrap(bytes: NativeBytes, offset: number, byteLength: number, immutable: boolean = false): HalBuffer {
     checkRange("the wrapped bytes", offset, byteLength, bytes.byteLength);
     const slot = Slot.take();
-    block[0] = slot.id;
-    block[1] = hostMemory.id;
-    block[2] = bytes.id;
-    block[3] = offset;
-    block[4] = byteLength;
-    block[5] = immutable ? 1 : 0;
-    addon.wrapBytes();
+    native.wrapBytes(slot.id, hostMemory.id, bytes.id, offset, byteLength, immutable);
     const buffer = new HalBuffer(slot, undefined, 0, byteLength);
     buffer.immutable = immutable;
     return buffer;
@@ -109,10 +96,6 @@ export class HalBuffer extends NativeObject {
     return this.root.owner;
   }
 
-  override toHandle(): Ref {
-    return new DeviceBuffer(this);
-  }
-
   /** Checks a range, and gives its length. */
   lengthOf(offset: number, length: number): number {
     const resolved = length === WHOLE_BUFFER ? Math.max(this.byteLength - offset, 0) : length;
@@ -122,8 +105,7 @@ export class HalBuffer extends NativeObject {
 
   /** Refuses all later writes to a root. Unlike with an immutable `wrap`, copies still read its memory and not its file. */
   seal(): this {
-    block[0] = this.id;
-    addon.makeImmutable();
+    native.makeImmutable(this.id);
     this.immutable = true;
     this.pages?.seal();
     return this;
@@ -141,27 +123,24 @@ export class HalBuffer extends NativeObject {
 
   /** This and the other host accesses are not ordered with queued work. */
   read(offset: number, target: ArrayBufferView): void {
-    this.copyInParts(offset, target, addon.read);
+    this.copyInParts(offset, target, native.read);
   }
 
   write(offset: number, source: ArrayBufferView): void {
     this.checkWritable();
-    this.copyInParts(offset, source, addon.write);
+    this.copyInParts(offset, source, native.write);
   }
 
   /** Up to 4 bytes, as an i32. */
   load(offset: number, length: number): number {
-    this.locate(0, offset, length);
-    addon.load();
-    return block[0] | 0;
+    checkRange("the buffer", offset, length, this.byteLength);
+    return native.load(this.id, this.offset + offset, length);
   }
 
   /** The memory itself, where the host can reach it. It outlives the buffer, and its deallocation too. */
   map(): NativeBytes {
     const slot = Slot.take();
-    block[0] = slot.id;
-    this.locate(1, 0, this.byteLength);
-    addon.map();
+    native.map(slot.id, this.id, this.offset, this.byteLength);
     return new NativeBytes(slot, this.byteLength);
   }
 
@@ -170,34 +149,22 @@ export class HalBuffer extends NativeObject {
     const { root } = this;
     if (root.owner === device || (device.sharesHostMemory && (root.owner?.sharesHostMemory ?? true))) return;
     const slot = Slot.take();
-    block[0] = slot.id;
-    block[1] = root.id;
-    block[2] = device.id;
-    addon.relocate();
-    if (block[0] === 0) return slot.free();
+    if (!native.relocate(slot.id, root.id, device.id)) return slot.free();
     root.slot?.free();
     root.owner?.release();
     root.slot = slot;
     root.owner = device.retain();
   }
 
-  private copyInParts(offset: number, array: ArrayBufferView, copy: (part: Uint8Array) => void): void {
+  private copyInParts(offset: number, array: ArrayBufferView, copy: typeof native.read): void {
     const { buffer, byteOffset, byteLength } = array;
     checkRange("the buffer", offset, byteLength, this.byteLength);
     let done = 0;
     do {
-      const part = new Uint8Array(buffer, byteOffset + done, Math.min(byteLength - done, MOST_BYTES_AT_ONCE));
-      this.locate(0, offset + done, part.length);
-      copy(part);
+      const part = new Uint8Array(buffer, byteOffset + done, Math.min(byteLength - done, MAX_BYTES_AT_ONCE));
+      copy(this.id, this.offset + offset + done, part);
       done += part.length;
     } while (done < byteLength);
-  }
-
-  private locate(at: number, offset: number, length: number): void {
-    checkRange("the buffer", offset, length, this.byteLength);
-    block[at] = this.id;
-    block[at + 1] = this.offset + offset;
-    block[at + 2] = length;
   }
 
   protected override destroy(): void {

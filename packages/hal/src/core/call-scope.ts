@@ -1,6 +1,6 @@
 import { NO_SLOT, Slot } from "@rt/base/internal";
 import type { CallFrame } from "@rt/vm/kit";
-import { addon, block } from "../native.ts";
+import * as native from "../native.ts";
 import type { HalFence } from "./fence.ts";
 
 /** The lane of work that belongs to no model: `kCommonLane` of native/ready_list.h. */
@@ -24,13 +24,12 @@ export class CallScope {
     this.isCancellable = isCancellable;
   }
 
-  /** The slot by which operations join the call's cancellation. The first use overwrites the `block`. */
+  /** The slot by which operations join the call's cancellation. */
   share(): number {
     if (!this.isCancellable) return NO_SLOT;
     if (!this.cancellation) {
       const slot = Slot.take();
-      block[0] = slot.id;
-      addon.createCancellation();
+      native.createCancellation(slot.id);
       this.cancellation = slot;
     }
     return this.cancellation.id;
@@ -42,8 +41,7 @@ export class CallScope {
   /** Ends the call. With `cancel`, its work that has not started fails at once, and the rest as soon as it can. */
   end(cancel: boolean): void {
     if (!this.cancellation) return;
-    block[0] = this.cancellation.id;
-    if (cancel) addon.cancel();
+    if (cancel) native.cancel(this.cancellation.id);
     this.cancellation.free();
     this.cancellation = undefined;
   }

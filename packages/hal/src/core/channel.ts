@@ -1,7 +1,7 @@
 import { RtError } from "@rt/base";
 import { invalidArgument, Slot } from "@rt/base/internal";
 import type { ChannelRequest } from "../driver-contract.ts";
-import { addon, block } from "../native.ts";
+import * as native from "../native.ts";
 import type { HalDevice } from "./device.ts";
 import { NativeObject } from "./native-object.ts";
 
@@ -15,10 +15,7 @@ export class HalChannel extends NativeObject {
 
   private constructor(device: HalDevice, slot: Slot) {
     super(slot);
-    block[0] = slot.id;
-    addon.describeChannel();
-    this.rank = block[0];
-    this.count = block[1];
+    [this.rank, this.count] = native.describeChannel(slot.id);
     this.device = device.retain();
   }
 

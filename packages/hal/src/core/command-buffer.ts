@@ -1,8 +1,7 @@
 import { RtError } from "@rt/base";
 import { checkSize, NO_SLOT, type Shared, Slot } from "@rt/base/internal";
-import type { I64, Ref } from "@rt/vm/kit";
-import { CommandBuffer } from "../api/command-buffer.ts";
-import { addon, block, withBlock } from "../native.ts";
+import type { I64 } from "@rt/vm/kit";
+import * as native from "../native.ts";
 import { type HalBuffer, WHOLE_BUFFER } from "./buffer.ts";
 import type { HalChannel } from "./channel.ts";
 import type { HalDevice } from "./device.ts";
@@ -12,9 +11,7 @@ import { NativeObject } from "./native-object.ts";
 /** `rt_command_type` of rt/driver.h, and the word that ends the list. */
 const Command = { barrier: 0, fill: 1, update: 2, copy: 3, dispatch: 4, collective: 5, end: 6 } as const;
 const HEADER_WORDS = 5;
-/** Up to here, copying the words into the block costs less than handing their array to native code. */
-const MOST_COPIED_WORDS = 512;
-const MOST_SPARE_WORDS = 1 << 20;
+const MAX_SPARE_WORDS = 1 << 20;
 const NO_WORDS = new Float64Array(0);
 const NOTHING: never[] = [];
 let spareWords: Float64Array | undefined;
@@ -55,10 +52,6 @@ export class HalCommandBuffer extends NativeObject {
   override get id(): number {
     if (this.words !== NO_WORDS) throw new RtError("FAILED_PRECONDITION", "the command buffer is still being recorded");
     return super.id;
-  }
-
-  override toHandle(): Ref {
-    return new CommandBuffer(this);
   }
 
   barrier(): void {
@@ -142,12 +135,7 @@ export class HalCommandBuffer extends NativeObject {
     words[3] = this.commandCount;
     words[4] = this.rangeCount;
     for (let index = 0; index < this.buffers.length; index++) words[this.bufferWords[index]] = this.buffers[index].id;
-    if (this.size < MOST_COPIED_WORDS) {
-      block.set(words.subarray(0, this.size + 1));
-      addon.createPlan();
-    } else {
-      withBlock(words, addon.createPlan);
-    }
+    native.createPlan(words, this.size + 1);
     this.slot = slot;
     this.endRecording();
   }
@@ -203,7 +191,7 @@ export class HalCommandBuffer extends NativeObject {
 
   private endRecording(): void {
     if (this.words === NO_WORDS) return;
-    if (this.words.length <= MOST_SPARE_WORDS) spareWords = this.words;
+    if (this.words.length <= MAX_SPARE_WORDS) spareWords = this.words;
     this.words = NO_WORDS;
     for (const object of this.held) object.release();
     this.held = this.buffers = NOTHING;

@@ -1,8 +1,7 @@
 import { invalidArgument, NO_SLOT, Slot } from "@rt/base/internal";
-import { type I64, type Ref, VmObject } from "@rt/vm/kit";
-import { Device } from "../api/device.ts";
+import { type I64, VmObject } from "@rt/vm/kit";
 import type { DeviceOptions, Driver, DriverDevice } from "../driver-contract.ts";
-import { addon, block } from "../native.ts";
+import * as native from "../native.ts";
 import { COMMON_OPTIONS, readOptions } from "../options.ts";
 import { matchesPattern } from "./glob.ts";
 import { NativeObject } from "./native-object.ts";
@@ -23,39 +22,13 @@ export interface DeviceStatistics {
 /** In a container, an eighth of its memory at most. Node gives 0 or undefined where there is no limit. */
 const DEFAULT_POOL_LIMIT = Math.min(512 * 2 ** 20, Math.floor((process.constrainedMemory() || Infinity) / 8));
 
-function createNativeDevice(driverDevice: number, poolLimit: number, poolOwner: number): Slot {
-  const slot = Slot.take();
-  block[0] = slot.id;
-  block[1] = driverDevice;
-  block[2] = poolLimit;
-  block[3] = poolOwner;
-  addon.createDevice();
-  return slot;
-}
-
 /** Owns the buffers that belong to no device, and the pool that CPU devices may share. */
-export const hostMemory: Slot = createNativeDevice(NO_SLOT, DEFAULT_POOL_LIMIT, NO_SLOT);
+export const hostMemory: Slot = Slot.take();
+native.createDevice(hostMemory.id, NO_SLOT, DEFAULT_POOL_LIMIT, NO_SLOT);
 
 export function statisticsOf(deviceId: number): DeviceStatistics {
-  block[0] = deviceId;
-  addon.deviceStatistics();
-  const [allocatedBytes, freedBytes, peakBytes, allocations, frees, pooledBytes] = block;
-  return {
-    liveBytes: allocatedBytes - freedBytes,
-    peakBytes,
-    allocatedBytes,
-    freedBytes,
-    allocations,
-    frees,
-    pooledBytes,
-  };
-}
-
-/** Gives back at least `bytes` of the memory that the device's pool keeps. -1 is all of it. */
-export function trimPool(deviceId: number, bytes: number = -1): void {
-  block[0] = deviceId;
-  block[1] = bytes;
-  addon.trimDevice();
+  const counts = native.deviceStatistics(deviceId);
+  return { liveBytes: counts.allocatedBytes - counts.freedBytes, ...counts };
 }
 
 export class HalDevice extends NativeObject {
@@ -90,20 +63,17 @@ export class HalDevice extends NativeObject {
     poolLimit: number,
     poolOwner: number,
   ) {
-    super(createNativeDevice(driver.slot.id, poolLimit, poolOwner));
+    super(Slot.take());
+    const traits = native.createDevice(this.id, driver.slot.id, poolLimit, poolOwner);
     this.driver = driver;
     this.compileTarget = compileTarget;
-    this.sharesHostMemory = block[0] !== 0;
-    this.isAsynchronous = block[1] !== 0;
-    this.serial = block[2];
+    this.sharesHostMemory = traits.sharesHostMemory;
+    this.isAsynchronous = traits.isAsynchronous;
+    this.serial = traits.serial;
   }
 
   override get typeName(): string {
     return "hal.device";
-  }
-
-  override toHandle(): Ref {
-    return new Device(this);
   }
 
   query(category: string, key: string): I64 | undefined {

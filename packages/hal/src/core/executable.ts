@@ -1,9 +1,7 @@
 import { RtError } from "@rt/base";
 import { nearestNames, Slot } from "@rt/base/internal";
-import type { Ref } from "@rt/vm/kit";
-import { Executable } from "../api/executable.ts";
 import type { ExecutableSource } from "../driver-contract.ts";
-import { addon, block } from "../native.ts";
+import * as native from "../native.ts";
 import type { HalDevice } from "./device.ts";
 import { NativeObject } from "./native-object.ts";
 
@@ -15,16 +13,11 @@ export class HalExecutable extends NativeObject {
   constructor(device: HalDevice, source: ExecutableSource) {
     super(Slot.take());
     device.driver.loadExecutable(source, this.slot as Slot);
-    block[0] = this.id;
-    this.names = Object.freeze(addon.exportNames());
+    this.names = Object.freeze(native.exportNames(this.id));
   }
 
   override get typeName(): string {
     return "hal.executable";
-  }
-
-  override toHandle(): Ref {
-    return new Executable(this);
   }
 
   ordinalOf(name: string): number {

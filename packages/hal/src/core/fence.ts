@@ -1,6 +1,5 @@
 import type { RtError } from "@rt/base";
-import { type Ref, VmObject } from "@rt/vm/kit";
-import { Fence } from "../api/fence.ts";
+import { VmObject } from "@rt/vm/kit";
 import { HalSemaphore } from "./semaphore.ts";
 
 const FIRST_VALUE: readonly number[] = [1];
@@ -52,10 +51,6 @@ export class HalFence extends VmObject {
     return "hal.fence";
   }
 
-  override toHandle(): Ref {
-    return new Fence(this);
-  }
-
   /** Whether it has been reached, or the failure that prevents that. */
   reached(): boolean | RtError {
     if (this.isSignalled || !this.made) return this.isSignalled;
@@ -87,16 +82,4 @@ export class HalFence extends VmObject {
     const { made } = this;
     for (let index = 0; made && index < made.length; index++) made[index].release();
   }
-}
-
-/** Writes a shared fence as a list, and returns where that ends. */
-export function writeFence(words: Float64Array, start: number, fence: HalFence | null): number {
-  const count = fence?.semaphores.length ?? 0;
-  let at = start;
-  words[at++] = count;
-  for (let index = 0; fence && index < count; index++) {
-    words[at++] = fence.semaphores[index].id;
-    words[at++] = fence.values[index];
-  }
-  return at;
 }

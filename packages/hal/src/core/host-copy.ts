@@ -6,7 +6,7 @@ import { NO_CALL, queueCopy } from "./queue.ts";
 import { waitAsync } from "./waits.ts";
 
 /** Up to here, a copy from a GPU takes less time than a turn of the event loop may. */
-const MOST_DIRECT_BYTES = 1 << 18;
+const MAX_DIRECT_BYTES = 1 << 18;
 
 export interface ArrayMaker<A extends ArrayBufferView> {
   new (length: number): A;
@@ -54,7 +54,7 @@ export async function readArray<A extends ArrayBufferView>(
 export async function readInto<A extends ArrayBufferView>(buffer: HalBuffer, offset: number, array: A): Promise<A> {
   const { device } = buffer;
   const { byteLength } = array;
-  if (!device || device.sharesHostMemory || byteLength <= MOST_DIRECT_BYTES) {
+  if (!device || device.sharesHostMemory || byteLength <= MAX_DIRECT_BYTES) {
     buffer.read(offset, array);
     return array;
   }

@@ -1,5 +1,5 @@
 // Tells JavaScript's waits of the queues' progress. Each is told only of what it waits for.
-import { addon, block, onProgress } from "../native.ts";
+import * as native from "../native.ts";
 
 /** By the tickets that native code hands back. */
 const watches = new Map<number, () => void>();
@@ -16,37 +16,25 @@ export function queuesChanged(): void {
   const hasWatches = watches.size + roomWatches.size > 0;
   if (!isExpecting && !hasWatches) return;
   isExpecting = hasWatches;
-  block[0] = isExpecting ? 1 : 0;
-  addon.expectProgress();
-}
-
-function writeWatch(semaphoreId: number, value: number, ticket: number): void {
-  block[0] = semaphoreId;
-  block[1] = value;
-  block[2] = ticket;
+  native.expectProgress(isExpecting);
 }
 
 /** Calls `onDue` on the event loop once a semaphore has reached `value`, or failed. Returns what prevents that. */
 export function watchSemaphore(semaphoreId: number, value: number, onDue: () => void): () => void {
   const ticket = ++lastTicket;
   watches.set(ticket, onDue);
-  writeWatch(semaphoreId, value, ticket);
-  addon.watch();
+  native.watch(semaphoreId, value, ticket);
   queuesChanged();
   return () => {
     if (!watches.delete(ticket)) return;
-    writeWatch(semaphoreId, value, ticket);
-    addon.unwatch();
+    native.unwatch(semaphoreId, value, ticket);
     queuesChanged();
   };
 }
 
 /** Whether the backlog is short, or can get no shorter without JavaScript. It blocks for up to `milliseconds`. */
 export function hasRoom(milliseconds: number): boolean {
-  block[0] = milliseconds;
-  block[1] = SHORT_BACKLOG;
-  addon.waitForRoom();
-  return block[0] !== 0;
+  return native.waitForRoom(milliseconds, SHORT_BACKLOG);
 }
 
 function reportRoom(): void {
@@ -68,15 +56,11 @@ export function watchRoom(onRoom: () => void): () => void {
   };
 }
 
-onProgress(() => {
-  for (let isFull = true; isFull;) {
-    addon.takeDue();
-    isFull = block[0] === block.length - 1;
-    for (const ticket of block.slice(1, 1 + block[0])) {
-      const onDue = watches.get(ticket);
-      watches.delete(ticket);
-      onDue?.();
-    }
+native.onProgress(() => {
+  for (const ticket of native.takeDueTickets()) {
+    const onDue = watches.get(ticket);
+    watches.delete(ticket);
+    onDue?.();
   }
   reportRoom();
   queuesChanged();

@@ -1,14 +1,13 @@
 // Queue operations. Each starts once `wait` is reached and signals `signal` when it ends, or fails it with the first
 // cause. Wrong arguments throw at once. Work that can start at once and is short enough runs here, and never queues.
-import type { RtError } from "@rt/base";
 import { millisecondsLeft, NO_SLOT, sliceIsOver } from "@rt/base/internal";
 import type { CallFrame, I64 } from "@rt/vm/kit";
-import { addon, block, withBlock } from "../native.ts";
+import * as native from "../native.ts";
 import { HalBuffer, type MemoryKind } from "./buffer.ts";
 import { scopeOf } from "./call-scope.ts";
 import { HalCommandBuffer } from "./command-buffer.ts";
 import type { HalDevice } from "./device.ts";
-import { HalFence, writeFence } from "./fence.ts";
+import { HalFence } from "./fence.ts";
 import { queuesChanged } from "./progress.ts";
 
 /** Where and when an operation runs, and for whom. */
@@ -27,7 +26,6 @@ export const NO_CALL: CallFrame = { blocking: false, deadline: Infinity, signal:
 
 const Operation = { barrier: 0, alloca: 1, dealloca: 2, turn: 3, execute: 4 } as const;
 const NO_TABLE: BindingTable = [];
-const HEADER_WORDS = 12;
 const FOREVER = -1;
 /** Work that takes longer than this leaves the event loop's thread. */
 const QUICK_NANOSECONDS = 500_000;
@@ -49,70 +47,32 @@ function isReady({ wait }: Order): boolean {
   return wait === null || wait.reached() === true;
 }
 
-function wordsFor(needed: number): Float64Array {
-  return needed <= block.length ? block : new Float64Array(needed);
-}
-
-/** Writes what `run` and `submit` both take, and returns where it ends. */
-function writeWork(
-  words: Float64Array,
-  order: Order,
-  spare: number,
-  cancellation: number,
-  plan: number,
-  table: BindingTable,
-): number {
-  words[0] = order.device.id;
-  words[1] = spare;
-  words[2] = cancellation;
-  words[3] = millisecondsLeft(order.frame.deadline);
-  words[4] = plan;
-  words[5] = table.length / 3;
-  let at = 6;
-  for (let index = 0; index < table.length; index += 3) {
-    const buffer = table[index] as HalBuffer | null;
-    const offset = table[index + 1] as number;
-    words[at++] = buffer ? buffer.id : NO_SLOT;
-    words[at++] = buffer ? buffer.offset + offset : 0;
-    words[at++] = buffer ? buffer.lengthOf(offset, table[index + 2] as number) : 0;
-  }
-  return at;
+function workOf(order: Order, cancellation: number, plan: number, table: BindingTable): native.Work {
+  const left = millisecondsLeft(order.frame.deadline);
+  return { device: order.device.id, spareNanoseconds: spareTime(order), cancellation, millisecondsLeft: left, plan, table };
 }
 
 /** Returns whether so much is queued that the caller should wait for room. */
-function submit(order: Order, operation: number, buffer: number, plan: number, table: BindingTable): boolean {
+function submit(order: Order, kind: number, buffer: number, plan: number, table: BindingTable): boolean {
   const wait = isReady(order) ? null : order.wait;
   const { signal } = order;
   wait?.share();
   signal?.share();
   const scope = scopeOf(order.frame);
-  const cancellation = scope.share();
-  const timepoints = (wait?.semaphores.length ?? 0) + (signal?.semaphores.length ?? 0);
-  const words = wordsFor(HEADER_WORDS + table.length + 2 * timepoints);
-  let at = writeWork(words, order, spareTime(order), cancellation, plan, table);
-  words[at++] = operation;
-  words[at++] = buffer;
-  words[at++] = scope.lane;
-  words[at++] = order.frame.blocking ? 1 : 0;
-  writeFence(words, writeFence(words, at, wait), signal);
-  if (words === block) addon.submit();
-  else withBlock(words, addon.submit);
-  const [backlog, ownBacklog] = [block[0], block[1]];
+  const operation = { kind, buffer, lane: scope.lane, isFromBlockingCall: order.frame.blocking, wait, signal };
+  const [backlog, ownBacklog] = native.submit(workOf(order, scope.share(), plan, table), operation);
   scope.noteQueued(signal);
   queuesChanged();
   return backlog > MAX_BACKLOG && ownBacklog > MAX_SMALL_BACKLOG;
 }
 
 function tryRun(order: Order, plan: number, table: BindingTable): boolean {
-  const spare = spareTime(order);
-  if (spare === 0 || order.device.isAsynchronous || !isReady(order)) return false;
-  const words = wordsFor(HEADER_WORDS + table.length);
-  writeWork(words, order, spare, NO_SLOT, plan, table);
-  const failure: RtError | undefined = words === block ? addon.run() : withBlock(words, addon.run);
-  if (block[0] === 0) return false;
-  if (failure) order.signal?.fail(failure);
-  else order.signal?.signal();
-  return true;
+  if (order.device.isAsynchronous || !isReady(order)) return false;
+  const work = workOf(order, NO_SLOT, plan, table);
+  const outcome = work.spareNanoseconds !== 0 && native.run(work);
+  if (outcome === true) order.signal?.signal();
+  else if (outcome) order.signal?.fail(outcome);
+  return outcome !== false;
 }
 
 export function queueBarrier(order: Order): void {
@@ -134,8 +94,7 @@ export function queueAlloca(order: Order, byteLength: number, kind: MemoryKind):
 export function queueDealloca(order: Order, buffer: HalBuffer): void {
   if (!buffer.root.transient) return queueBarrier(order);
   if (isReady(order)) {
-    block[0] = buffer.id;
-    addon.deallocate();
+    native.deallocate(buffer.id);
     order.signal?.signal();
   } else {
     submit(order, Operation.dealloca, buffer.id, NO_SLOT, NO_TABLE);
@@ -147,18 +106,14 @@ export function queueDealloca(order: Order, buffer: HalBuffer): void {
  * that model, until it has started some work or `endTurn` is called.
  */
 export function queueTurn(device: HalDevice, frame: CallFrame): HalFence | undefined {
-  block[0] = device.id;
-  addon.isBusy();
-  if (block[0] === 0) return undefined;
+  if (!native.isBusy(device.id)) return undefined;
   const signal = HalFence.create();
   submit({ device, wait: null, signal, frame }, Operation.turn, NO_SLOT, NO_SLOT, NO_TABLE);
   return signal;
 }
 
 export function endTurn(device: HalDevice, frame: CallFrame): void {
-  block[0] = device.id;
-  block[1] = scopeOf(frame).lane;
-  addon.endTurn();
+  native.endTurn(device.id, scopeOf(frame).lane);
 }
 
 /** This and the functions below return whether so much is queued that the caller should wait for room. */

@@ -1,6 +1,6 @@
 import type { RtError } from "@rt/base";
 import { Slot, statusNumberOf } from "@rt/base/internal";
-import { addon, block } from "../native.ts";
+import * as native from "../native.ts";
 import { NativeObject } from "./native-object.ts";
 import { queuesChanged } from "./progress.ts";
 
@@ -22,24 +22,18 @@ export class HalSemaphore extends NativeObject {
     return "hal.semaphore";
   }
 
-  /** Gives it a native half. This uses the `block`, so it comes before any other number is written there. */
+  /** Gives it a native half. */
   share(): void {
     if (this.slot || !this.alive) return;
     const slot = Slot.take();
-    block[0] = slot.id;
-    block[1] = this.value;
-    addon.createSemaphore();
+    native.createSemaphore(slot.id, this.value);
     this.slot = slot;
     if (this.failure) this.failNatively(this.failure);
   }
 
   /** Its value, or its failure. */
   query(): number | RtError {
-    if (this.slot && !this.failure) {
-      block[0] = this.slot.id;
-      this.failure = addon.query();
-      this.value = block[0];
-    }
+    if (this.slot && !this.failure) ({ value: this.value, failure: this.failure } = native.query(this.slot.id));
     return this.failure ?? this.value;
   }
 
@@ -52,9 +46,7 @@ export class HalSemaphore extends NativeObject {
   /** Does nothing after a failure, or where it is past `value`. */
   signal(value: number): void {
     if (this.slot) {
-      block[0] = this.slot.id;
-      block[1] = value;
-      addon.signal();
+      native.signal(this.slot.id, value);
       queuesChanged();
     } else if (!this.failure && value > this.value) {
       this.value = value;
@@ -69,13 +61,9 @@ export class HalSemaphore extends NativeObject {
   }
 
   private failNatively(error: RtError): void {
-    block[0] = this.id;
-    block[1] = statusNumberOf(error.code);
-    addon.fail(error.message);
+    native.fail(this.id, statusNumberOf(error.code), error.message);
     // Queued work may have moved it on since the last query.
-    block[0] = this.id;
-    addon.query();
-    this.value = block[0];
+    this.value = native.query(this.id).value;
     queuesChanged();
   }
 }

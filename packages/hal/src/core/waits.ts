@@ -1,11 +1,10 @@
 import { RtError } from "@rt/base";
 import { abortError, type Limits, millisecondsLeft, schedule, timeoutError, waitWithin } from "@rt/base/internal";
 import { type CallFrame, Suspension } from "@rt/vm/kit";
-import { addon, block, withBlock } from "../native.ts";
-import { type HalFence, writeFence } from "./fence.ts";
+import * as native from "../native.ts";
+import type { HalFence } from "./fence.ts";
 import { hasRoom, watchRoom, watchSemaphore } from "./progress.ts";
 
-const WaitOutcome = { settled: 0, timedOut: 1, stuck: 2 } as const;
 /** A worker can be terminated only while it runs JavaScript, so a wait for a time limit comes back this often. */
 const LONGEST_BLOCK_MS = 100;
 
@@ -45,16 +44,11 @@ export function waitSync(fence: HalFence, limits: Limits): void {
   if (fence.reached() === false) {
     if (limits.signal?.aborted) throw abortError(limits.signal);
     fence.share();
-    const needed = 2 + 2 * fence.semaphores.length;
-    const words = needed <= block.length ? block : new Float64Array(needed);
-    do {
-      words[0] = Math.min(millisecondsLeft(limits.deadline), LONGEST_BLOCK_MS);
-      writeFence(words, 1, fence);
-      if (words === block) addon.wait();
-      else withBlock(words, addon.wait);
-    } while (block[0] === WaitOutcome.timedOut && performance.now() < limits.deadline);
-    if (block[0] === WaitOutcome.timedOut) throw timeoutError();
-    if (block[0] === WaitOutcome.stuck && fence.reached() === false) throw stuckError(fence);
+    let outcome;
+    do outcome = native.wait(Math.min(millisecondsLeft(limits.deadline), LONGEST_BLOCK_MS), fence);
+    while (outcome === "timedOut" && performance.now() < limits.deadline);
+    if (outcome === "timedOut") throw timeoutError();
+    if (outcome === "stuck" && fence.reached() === false) throw stuckError(fence);
   }
   const state = fence.reached();
   if (state !== true) throw state;

@@ -102,7 +102,7 @@ export function asOrder(frame: CallFrame, device: RefArgument, wait: RefArgument
 
 const HOST_VISIBLE = 1 << 1;
 const DEVICE_LOCAL = 1 << 5;
-const MOST_STAGING_BYTES = 1 << 16;
+const MAX_STAGING_BYTES = 1 << 16;
 
 /** The host can read and write every buffer, so the program's memory type is only a hint of where that is cheapest. */
 export function memoryKindFor(
@@ -114,7 +114,7 @@ export function memoryKindFor(
   if (device.sharesHostMemory || (memoryTypes & HOST_VISIBLE) === 0) return MemoryKind.device;
   // A CPU's kernels may use it in place, and for them it is more than a hint.
   if (programDevices.some((other) => other.sharesHostMemory)) return MemoryKind.staging;
-  return (memoryTypes & DEVICE_LOCAL) === 0 || byteLength <= MOST_STAGING_BYTES
+  return (memoryTypes & DEVICE_LOCAL) === 0 || byteLength <= MAX_STAGING_BYTES
     ? MemoryKind.staging
     : MemoryKind.device;
 }

@@ -6,7 +6,7 @@ const LOCATION = { callSite: 1, sourcePosition: 2, fused: 3, named: 4 } as const
 /** The slots of `DebugInfo`. A vector of unions takes two. */
 const SLOT = { locationKinds: 0, locations: 1, functions: 2 } as const;
 /** Locations refer to each other, in a damaged module even in a circle. */
-const MOST_LOCATIONS_VISITED = 256;
+const MAX_LOCATIONS_VISITED = 256;
 
 /** Names and source lines, read when they are asked for. What is missing or unreadable is undefined. */
 export class DebugInfo {
@@ -65,14 +65,14 @@ function childrenOf(kind: number, location: Table): number[] {
   if (kind === LOCATION.callSite) return [location.uint32(0), location.uint32(1)];
   if (kind === LOCATION.named) return [location.uint32(1)];
   const { start, count } = location.vector(1, 4);
-  const length = Math.min(count, MOST_LOCATIONS_VISITED);
+  const length = Math.min(count, MAX_LOCATIONS_VISITED);
   return Array.from({ length }, (_, index) => location.file.buffer.readUint32(start + 4 * index));
 }
 
 function firstSourcePosition(info: Table, root: number): string | undefined {
   const kinds = info.vector(SLOT.locationKinds, 1);
   const pending = [root];
-  for (let visited = 0; visited < MOST_LOCATIONS_VISITED && pending.length > 0; visited++) {
+  for (let visited = 0; visited < MAX_LOCATIONS_VISITED && pending.length > 0; visited++) {
     const index = pending.pop() as number;
     const kind = index >= 0 && index < kinds.count ? info.file.buffer.readUint8(kinds.start + index) : 0;
     const location = kind >= LOCATION.callSite && kind <= LOCATION.named && info.element(SLOT.locations, index);

@@ -2,7 +2,7 @@ import { unwind } from "../backtrace.ts";
 import { Suspension } from "../host-module.ts";
 import { allocateList, asList } from "../list.ts";
 import { descend, descendSync } from "../segments.ts";
-import { tooDeep } from "../thread.ts";
+import { tooDeep } from "../invocation.ts";
 import * as bits from "./bits.ts";
 import * as buffers from "./buffers.ts";
 import * as floats from "./floats.ts";

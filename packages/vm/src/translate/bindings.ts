@@ -2,7 +2,7 @@ import { compileFunction } from "node:vm";
 import { SUPPORT } from "../support/index.ts";
 
 /** Parameters are constants to V8's optimizer, but a function cannot take any number of them. */
-const MOST_PARAMETERS = 1000;
+const MAX_PARAMETERS = 1000;
 
 /** The values that one piece of generated code refers to. Strings of a module get there this way, never as source. */
 export class Bindings {
@@ -12,7 +12,7 @@ export class Bindings {
     let name = this.names.get(value);
     if (name === undefined) {
       const index = this.names.size;
-      name = index < MOST_PARAMETERS ? `k${index}` : `rest[${index - MOST_PARAMETERS}]`;
+      name = index < MAX_PARAMETERS ? `k${index}` : `rest[${index - MAX_PARAMETERS}]`;
       this.names.set(value, name);
     }
     return name;
@@ -23,9 +23,9 @@ export class Bindings {
    * has no cache through which two contexts would share type feedback.
    */
   evaluate<T>(expression: string): T {
-    const names = [...this.names.values()].slice(0, MOST_PARAMETERS);
+    const names = [...this.names.values()].slice(0, MAX_PARAMETERS);
     const values = [...this.names.keys()];
-    const rest = values.splice(MOST_PARAMETERS);
+    const rest = values.splice(MAX_PARAMETERS);
     const parameters = [...Object.keys(SUPPORT), "rest", ...names];
     const make = compileFunction(`"use strict";return ${expression}`, parameters, { filename: "rt-bytecode" });
     return make(...Object.values(SUPPORT), rest, ...values) as T;

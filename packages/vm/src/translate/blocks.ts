@@ -2,7 +2,7 @@ import type { Definition } from "../format/definition.ts";
 import { BLOCK } from "../isa/control.ts";
 import { decodeFunction, type Instruction } from "../isa/decode.ts";
 import { branchesOf } from "../isa/operands.ts";
-import { FULL_TANK } from "../thread.ts";
+import { FULL_TANK } from "../invocation.ts";
 
 export interface Block {
   readonly index: number;

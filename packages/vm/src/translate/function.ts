@@ -1,12 +1,12 @@
 import type { Definition, FunctionDefinition } from "../format/definition.ts";
 import { type ScalarType, slotsOf } from "../format/signature.ts";
-import { type Instance, LinkedFunction } from "../instance.ts";
+import type { Instance, LinkedFunction } from "../instance.ts";
 import type { Instruction, Operand } from "../isa/decode.ts";
 import { forEachRegister } from "../isa/operands.ts";
 import { type Branch, type Computed, type Emitter, type FieldKind, IMPORT_BIT, isMoved } from "../isa/operation.ts";
 import { FIRST_VERSION_TO_MOVE_INTO_IMPORTS } from "../isa/table.ts";
 import type { TypeName } from "../support/references.ts";
-import { FULL_TANK, SMALLEST_FRAME, STACK_WORDS } from "../thread.ts";
+import { FULL_TANK, SMALLEST_FRAME, STACK_WORDS } from "../invocation.ts";
 import { traceStatement } from "./trace.ts";
 import { argumentNames } from "./arguments.ts";
 import { Bindings } from "./bindings.ts";
@@ -112,7 +112,7 @@ class FunctionWriter implements Emitter, Site {
   call(ordinal: number, segments: readonly number[], args: readonly number[], results: readonly number[]): void {
     const callee = this.instance.callee(ordinal);
     const call = { segments, args, results };
-    if (callee instanceof LinkedFunction) return callBytecode(this, callee, call);
+    if (callee && "ordinal" in callee) return callBytecode(this, callee, call);
     const source = this.definition.imports[ordinal - IMPORT_BIT];
     if (callee === undefined) return this.statement(`throw unresolved(${this.bindings.nameOf(source)})`);
     callHost(this, callee, source, call, this.definition.bytecodeVersion.major >= FIRST_VERSION_TO_MOVE_INTO_IMPORTS);

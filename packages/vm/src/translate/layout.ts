@@ -8,7 +8,7 @@ export interface Layout {
 }
 
 /** Labels nest as deep as there are blocks, and V8's parser recurses on them. */
-const MOST_NESTED_BLOCKS = 200;
+const MAX_NESTED_BLOCKS = 200;
 
 /** Serves any function: a loop around a switch on the variable `block`. */
 const DISPATCH: Layout = {
@@ -56,7 +56,7 @@ function nested(loops: ReadonlyMap<number, number>): Layout {
 
 /** Real loops and branches where the order of the blocks allows, since V8 optimizes those far better. */
 export function chooseLayout(blocks: readonly Block[]): Layout {
-  if (blocks.length > MOST_NESTED_BLOCKS) return DISPATCH;
+  if (blocks.length > MAX_NESTED_BLOCKS) return DISPATCH;
   const loops = findLoops(blocks);
   return [...loops].some((loop) => isEnteredInTheMiddle(blocks, loop)) ? DISPATCH : nested(loops);
 }

@@ -1,10 +1,10 @@
 // What the environment says about the launcher that started this process.
-import { invalidArgument } from "@rt/base/internal";
+import { invalidArgument } from "@rt/base/kit";
 
 const OPEN_MPI = ["libmpi.so.40"];
 const MPICH = ["libmpich.so.12", "libmpi.so.12"];
 const LOCAL_RANK_VARIABLES = ["OMPI_COMM_WORLD_LOCAL_RANK", "MPI_LOCALRANKID", "SLURM_LOCALID"];
-const MOST_SECONDS = 1e9;
+const MAX_SECONDS = 1e9;
 
 /** The MPI libraries that fit the launcher, or undefined where this process runs alone. */
 export function librariesForLauncher(): string[] | undefined {
@@ -31,6 +31,6 @@ export function launchedRank(): number | undefined {
 export function secondsSetting(name: string, otherwise: number): number {
   const text = process.env[name];
   if (!text) return otherwise;
-  if (Number(text) >= 0) return Math.min(Number(text), MOST_SECONDS);
+  if (Number(text) >= 0) return Math.min(Number(text), MAX_SECONDS);
   throw invalidArgument(name, "a number of seconds, or 0 for no limit", text);
 }

@@ -29,7 +29,7 @@ struct Bfloat16 {
 
 struct Float16 {
   static constexpr uint32_t kInfinity = 0x7c00;
-  static constexpr uint32_t kLeastNormal = 0x400;
+  static constexpr uint32_t kMinNormal = 0x400;
   static constexpr uint32_t kBiasDifference = (127 - 15) << 23;
 
   Float16() = default;
@@ -50,7 +50,7 @@ struct Float16 {
     const uint32_t magnitude = bits & 0x7fff;
     uint32_t wide = (magnitude << 13) + kBiasDifference;
     if (magnitude >= kInfinity) wide |= kFloatInfinity;
-    if (magnitude < kLeastNormal) wide = std::bit_cast<uint32_t>(static_cast<float>(magnitude) * 0x1p-24f);
+    if (magnitude < kMinNormal) wide = std::bit_cast<uint32_t>(static_cast<float>(magnitude) * 0x1p-24f);
     return std::bit_cast<float>(wide | (uint32_t{bits} << 16 & kFloatSign));
   }
 

@@ -19,7 +19,7 @@ export function tooDeep(): RtError {
 }
 
 /** One call from outside, which every function on its way gets. */
-export class Thread {
+export class Invocation {
   readonly frame: CallFrame;
   fuel: number = FULL_TANK;
   /** The depth past which a recursive function starts a new segment. */

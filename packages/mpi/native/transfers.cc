@@ -11,7 +11,7 @@ using namespace std::chrono_literals;
 // Every MPI in use allows tags up to twice this. Lanes that share a tag are still told apart by their labels.
 constexpr uint64_t kLaneTags = (1 << 18) - 1;
 // A rank that sends faster than its peers receive waits once it is this far ahead.
-constexpr uint64_t kMostDetachedBytes = 1 << 30;
+constexpr uint64_t kMaxDetachedBytes = 1 << 30;
 
 int LabelTag(const Transfer& transfer) { return 2 + 2 * static_cast<int>(transfer.label.lane % kLaneTags); }
 int DataTag(const Transfer& transfer) { return LabelTag(transfer) + 1; }
@@ -138,7 +138,7 @@ Status Job::Exchange(Batch& batch, const rt_run* run) {
 Status Job::Detach(Batch batch, const rt_run* run) {
   Lock lock(mutex_);
   Status failure = Await(lock, run, [&](const Transfer** pending) -> Status {
-    if (detached_bytes_ > kMostDetachedBytes) {
+    if (detached_bytes_ > kMaxDetachedBytes) {
       *pending = &detached_.front().transfers.front();
       return nullptr;
     }

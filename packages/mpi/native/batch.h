@@ -5,9 +5,11 @@
 #include <vector>
 
 #include "library.h"
-#include "operation.h"
+#include "rt/collective.h"
 
 namespace rt::mpi {
+
+using namespace collective;
 
 // Goes before each transfer, so that ranks which disagree get an error rather than wrong data.
 struct Label {

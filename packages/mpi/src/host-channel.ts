@@ -1,9 +1,16 @@
 // `createChannel` and `splitChannel` for a device whose memory is the host's.
 import { RtError } from "@rt/base";
-import { baseTable, type Slot } from "@rt/base/internal";
-import type { ChannelRequest } from "../driver-contract.ts";
+import type { Slot } from "@rt/base/kit";
 import { joinJob } from "./job.ts";
 import { mpiAddon } from "./native.ts";
+
+/** What names a group of ranks. A rank or count of -1 asks for the job's own. */
+export interface ChannelRequest {
+  readonly id: Uint8Array;
+  readonly group: string;
+  readonly rank: number;
+  readonly count: number;
+}
 
 const THE_JOBS_OWN = -1;
 
@@ -20,10 +27,10 @@ export function createHostChannel(request: ChannelRequest, slot: Slot): void {
     );
   }
   const name = `${Buffer.from(request.id).toString("hex")}/${request.group}`;
-  mpiAddon().createChannel(baseTable, slot.id, name, count);
+  mpiAddon().createChannel(slot.id, name, count);
 }
 
 /** A `color` of -1 takes part in the split, and leaves `slot` empty. */
 export function splitHostChannel(parent: Slot, color: number, key: number, slot: Slot): void {
-  mpiAddon().splitChannel(baseTable, slot.id, parent.id, color, key);
+  mpiAddon().splitChannel(slot.id, parent.id, color, key);
 }

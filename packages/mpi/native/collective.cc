@@ -13,7 +13,7 @@ namespace {
 // The most that one transfer carries. It bounds the workspace, and keeps MPI's 32-bit counts from overflowing.
 constexpr uint64_t kPieceBytes = 1 << 20;
 // Up to this, one round in which every rank sends everything is quicker than two rounds of parts.
-constexpr uint64_t kMostOneRoundBytes = 1 << 14;
+constexpr uint64_t kMaxOneRoundBytes = 1 << 14;
 constexpr int kNoRank = -1;
 // Sends and receives keep an order of their own, apart from that of a group's collectives.
 constexpr uint64_t kPairLane = UINT64_MAX;
@@ -75,7 +75,7 @@ class Collective : Request {
       case Kind::kReduceScatter:
         return ReduceForAll(length_);
       case Kind::kAllReduce:
-        return length_ <= kMostOneRoundBytes ? ReduceForAll(0) : AllReduceInParts();
+        return length_ <= kMaxOneRoundBytes ? ReduceForAll(0) : AllReduceInParts();
       case Kind::kSend:
         return SendAndReceive(named_rank, kNoRank);
       case Kind::kReceive:

@@ -2,9 +2,11 @@
 
 #include <span>
 
-#include "operation.h"
+#include "rt/collective.h"
 
 namespace rt::mpi {
+
+using namespace collective;
 
 // Combines `count` elements of each source, in the order given, so that a result never depends on timing. f16 and bf16
 // are combined as f32 and rounded once. Integers wrap, but their average is exact, rounded toward zero. A NaN wins a

@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <string>
 
-namespace rt::mpi {
+namespace rt::collective {
 
 enum class Kind : uint8_t {
   kAllGather,
@@ -56,4 +56,4 @@ struct Operation {
   }
 };
 
-}  // namespace rt::mpi
+}  // namespace rt::collective

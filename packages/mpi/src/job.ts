@@ -1,5 +1,4 @@
 import { RtError } from "@rt/base";
-import { baseTable } from "@rt/base/internal";
 import { launchedCount, librariesForLauncher, secondsSetting } from "./launcher.ts";
 import { mpiAddon } from "./native.ts";
 
@@ -17,7 +16,7 @@ export function joinJob(): JobPlace {
   if (!libraries) return { rank: 0, count: 1 };
   const joinSeconds = secondsSetting("RT_MPI_JOIN_TIMEOUT", JOIN_SECONDS);
   const waitSeconds = secondsSetting("RT_MPI_TIMEOUT", WAIT_SECONDS);
-  const [rank, count] = mpiAddon().join(baseTable, libraries, joinSeconds, waitSeconds);
+  const [rank, count] = mpiAddon().join(libraries, joinSeconds, waitSeconds);
   const expected = launchedCount() ?? count;
   if (count === expected) return { rank, count };
   throw new RtError(
@@ -29,5 +28,5 @@ export function joinJob(): JobPlace {
 
 /** Gives every rank the `bytes` of rank 0, in place. All ranks call it in the same order. */
 export function broadcastBytes(bytes: Uint8Array): void {
-  if (joinJob().count > 1) mpiAddon().broadcast(baseTable, bytes);
+  if (joinJob().count > 1) mpiAddon().broadcast(bytes);
 }
