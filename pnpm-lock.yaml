@@ -102,10 +102,10 @@ importers:
   packages/compiler-bridge:
     dependencies:
       '@rt/base':
-        specifier: workspace:^
+        specifier: workspace:*
         version: link:../base
       '@rt/formats':
-        specifier: workspace:^
+        specifier: workspace:*
         version: link:../formats
       '@rt/graph':
         specifier: workspace:*
@@ -133,16 +133,16 @@ importers:
   packages/driver-cpu:
     dependencies:
       '@rt/base':
-        specifier: workspace:^
+        specifier: workspace:*
         version: link:../base
       '@rt/hal':
-        specifier: workspace:^
+        specifier: workspace:*
         version: link:../hal
       '@rt/kernels':
-        specifier: workspace:^
+        specifier: workspace:*
         version: link:../kernels
       '@rt/vm':
-        specifier: workspace:^
+        specifier: workspace:*
         version: link:../vm
 
   packages/driver-cuda:
@@ -168,7 +168,7 @@ importers:
   packages/formats:
     dependencies:
       '@rt/base':
-        specifier: workspace:^
+        specifier: workspace:*
         version: link:../base
     devDependencies:
       '@exodus/bytes':
@@ -184,7 +184,7 @@ importers:
   packages/graph:
     dependencies:
       '@rt/base':
-        specifier: workspace:^
+        specifier: workspace:*
         version: link:../base
       '@rt/formats':
         specifier: workspace:^
@@ -196,43 +196,43 @@ importers:
   packages/hal:
     dependencies:
       '@rt/base':
-        specifier: workspace:^
+        specifier: workspace:*
         version: link:../base
       '@rt/formats':
-        specifier: workspace:^
+        specifier: workspace:*
         version: link:../formats
       '@rt/mpi':
-        specifier: workspace:^
+        specifier: workspace:*
         version: link:../mpi
       '@rt/vm':
-        specifier: workspace:^
+        specifier: workspace:*
         version: link:../vm
 
   packages/io:
     dependencies:
       '@rt/base':
-        specifier: workspace:^
+        specifier: workspace:*
         version: link:../base
       '@rt/formats':
-        specifier: workspace:^
+        specifier: workspace:*
         version: link:../formats
       '@rt/hal':
-        specifier: workspace:^
+        specifier: workspace:*
         version: link:../hal
       '@rt/vm':
-        specifier: workspace:^
+        specifier: workspace:*
         version: link:../vm
 
   packages/kernels:
     dependencies:
       '@rt/base':
-        specifier: workspace:^
+        specifier: workspace:*
         version: link:../base
 
   packages/mpi:
     dependencies:
       '@rt/base':
-        specifier: workspace:^
+        specifier: workspace:*
         version: link:../base
 
   packages/onnx:
@@ -241,10 +241,10 @@ importers:
         specifier: ^2.17.0
         version: 2.17.0
       '@rt/base':
-        specifier: workspace:^
+        specifier: workspace:*
         version: link:../base
       '@rt/formats':
-        specifier: workspace:^
+        specifier: workspace:*
         version: link:../formats
       '@rt/graph':
         specifier: workspace:*
@@ -268,10 +268,10 @@ importers:
   packages/runtime:
     dependencies:
       '@rt/base':
-        specifier: workspace:^
+        specifier: workspace:*
         version: link:../base
       '@rt/driver-cpu':
-        specifier: workspace:^
+        specifier: workspace:*
         version: link:../driver-cpu
       '@rt/driver-cuda':
         specifier: workspace:^
@@ -280,25 +280,25 @@ importers:
         specifier: workspace:^
         version: link:../driver-hip
       '@rt/hal':
-        specifier: workspace:^
+        specifier: workspace:*
         version: link:../hal
       '@rt/io':
-        specifier: workspace:^
+        specifier: workspace:*
         version: link:../io
       '@rt/vm':
-        specifier: workspace:^
+        specifier: workspace:*
         version: link:../vm
 
   packages/tools:
     dependencies:
       '@rt/base':
-        specifier: workspace:^
+        specifier: workspace:*
         version: link:../base
       '@rt/compiler-bridge':
-        specifier: workspace:^
+        specifier: workspace:*
         version: link:../compiler-bridge
       '@rt/driver-cpu':
-        specifier: workspace:^
+        specifier: workspace:*
         version: link:../driver-cpu
       '@rt/driver-cuda':
         specifier: workspace:^
@@ -307,25 +307,25 @@ importers:
         specifier: workspace:^
         version: link:../driver-hip
       '@rt/formats':
-        specifier: workspace:^
+        specifier: workspace:*
         version: link:../formats
       '@rt/hal':
-        specifier: workspace:^
+        specifier: workspace:*
         version: link:../hal
       '@rt/io':
-        specifier: workspace:^
+        specifier: workspace:*
         version: link:../io
       '@rt/runtime':
-        specifier: workspace:^
+        specifier: workspace:*
         version: link:../runtime
       '@rt/vm':
-        specifier: workspace:^
+        specifier: workspace:*
         version: link:../vm
 
   packages/vm:
     dependencies:
       '@rt/base':
-        specifier: workspace:^
+        specifier: workspace:*
         version: link:../base
       flatbuffers:
         specifier: ^25.9.23

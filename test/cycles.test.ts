@@ -7,8 +7,13 @@ const PACKAGES = join(import.meta.dirname, "../packages");
 
 /** The files of its own package that a file loads. Types load nothing. */
 function importsOf(path: string): string[] {
-  const { outputText } = ts.transpileModule(readFileSync(path, "utf8"), { compilerOptions: { module: ts.ModuleKind.ESNext, target: ts.ScriptTarget.ESNext } });
-  const specifiers = Array.from(outputText.matchAll(/^(?:import|export)\b[^;]*?"(\.[^"]*\.ts)";$/gm), ([, specifier]) => specifier);
+  const { outputText } = ts.transpileModule(readFileSync(path, "utf8"), {
+    compilerOptions: { module: ts.ModuleKind.ESNext, target: ts.ScriptTarget.ESNext },
+  });
+  const specifiers = Array.from(
+    outputText.matchAll(/^(?:import|export)\b[^;]*?"(\.[^"]*\.ts)";$/gm),
+    ([, specifier]) => specifier,
+  );
   return specifiers.map((specifier) => join(dirname(path), specifier));
 }
 
@@ -18,7 +23,9 @@ test.each(readdirSync(PACKAGES))("the files of %s import each other in no cycle"
   const visited = new Set<string>();
   function visit(path: string, importers: string[]) {
     if (importers.includes(path)) {
-      cycles.push([...importers.slice(importers.indexOf(path)), path].map((each) => relative(source, each)).join(" -> "));
+      cycles.push(
+        [...importers.slice(importers.indexOf(path)), path].map((each) => relative(source, each)).join(" -> "),
+      );
     }
     if (visited.has(path)) return;
     visited.add(path);

@@ -38,7 +38,8 @@ const MAY_USE = {
 test.each(readdirSync(PACKAGES))("%s imports only the layers below it, and declares them", (name) => {
   const source = join(PACKAGES, name, "src");
   const manifest = JSON.parse(readFileSync(join(PACKAGES, name, "package.json"), "utf8"));
-  const declared = Object.keys({ ...manifest.dependencies, ...manifest.peerDependencies, ...manifest.devDependencies });
+  const ranges = { ...manifest.dependencies, ...manifest.peerDependencies, ...manifest.devDependencies };
+  const declared = Object.keys(ranges);
   const layers = declared.filter((each) => each.startsWith("@rt/")).map((each) => each.slice("@rt/".length));
   expect(MAY_USE[name]).toEqual(expect.arrayContaining(layers));
 
@@ -47,8 +48,11 @@ test.each(readdirSync(PACKAGES))("%s imports only the layers below it, and decla
     for (const [, specifier] of text.matchAll(
       /^(?:import|export|\}|\s+.*(?:require|import)\()[^"`'\n]*"((?:@rt\/|\.)[^"]*)"/gm,
     )) {
-      if (specifier.startsWith("@rt/")) expect([name, ...layers], file).toContain(specifier.split("/")[1]);
+      const [scope, layer, entry] = specifier.split("/");
+      if (scope === "@rt") expect([name, ...layers], file).toContain(layer);
       else expect(join(source, file, "..", specifier), file).toContain(join(PACKAGES, name));
+      // It is published as the exact version, since no report holds what is internal.
+      if (scope === "@rt" && entry === "internal") expect(ranges[`@rt/${layer}`], specifier).toBe("workspace:*");
     }
   }
 });

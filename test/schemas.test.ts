@@ -2,10 +2,12 @@
 import { readFileSync } from "node:fs";
 import { createRequire } from "node:module";
 import { join } from "node:path";
+import { borrow } from "@rt/base/internal";
 import { Module } from "@rt/vm";
 import { inspectModule } from "@rt/vm/internal";
 import { expect, test } from "vitest";
 import { readExecutable } from "../packages/gpu-core/src/executable.ts";
+import { decodeModule } from "../packages/tools/src/dump/tree.ts";
 import { ROOT } from "./support/run-process.ts";
 
 const { Builder } = createRequire(join(ROOT, "packages/vm/package.json"))("flatbuffers");
@@ -23,7 +25,9 @@ function encode(schemaPath: string, root: object, identifier: string): Uint8Arra
   const bitsOf = (type: string) => /^u?int(\d+)$/.exec(type)?.[1];
   const isInline = (type: string) => bitsOf(type) || types.get(type)?.isStruct;
   const sizeOf = (type: string) =>
-    isInline(type) ? Number(bitsOf(type)) / 8 || types.get(type).fields.reduce((sum, each) => sum + sizeOf(each.type), 0) : 4;
+    isInline(type)
+      ? Number(bitsOf(type)) / 8 || types.get(type).fields.reduce((sum, each) => sum + sizeOf(each.type), 0)
+      : 4;
 
   function add(type: string, value) {
     if (!isInline(type)) return builder.addOffset(value);
@@ -47,7 +51,9 @@ function encode(schemaPath: string, root: object, identifier: string): Uint8Arra
     expect(fields.map(({ field }) => field)).toEqual(expect.arrayContaining(Object.keys(value)));
     const prepared = fields.map((each) => (each.field in value ? prepare(each.type, value[each.field]) : undefined));
     builder.startObject(fields.length);
-    fields.forEach((each, slot) => prepared[slot] !== undefined && (add(each.type, prepared[slot]), builder.slot(slot)));
+    fields.forEach(
+      (each, slot) => prepared[slot] !== undefined && (add(each.type, prepared[slot]), builder.slot(slot)),
+    );
     return builder.endObject();
   }
 
@@ -71,7 +77,10 @@ test("a module is read as module.fbs says", () => {
       imports: [{ name: "hal.f", signature: { convention: "0i_v" }, flags: 2 }],
       exports: [{ name: "main", function: 0 }],
       signatures: [{ convention: "0v_v", attributes: [{ key: "a", value: "b" }] }],
-      rodata: [{ compression: 1, inline_bytes: [1, 2, 3] }, { offset: 8, length: 9 }],
+      rodata: [
+        { compression: 1, inline_bytes: [1, 2, 3] },
+        { offset: 8, length: 9 },
+      ],
       globals: { byte_count: 12, ref_count: 13 },
       functions: [{ offset: 0, length: BYTECODE.length, features: 1, block_count: 1, slot_count: 4, ref_count: 6 }],
       bytecode_version: 17 << 16,
@@ -79,7 +88,9 @@ test("a module is read as module.fbs says", () => {
     },
     "IREE",
   );
-  using module = Module.copy(Buffer.concat([Buffer.from(Uint32Array.of(flatbuffer.length).buffer), flatbuffer, Buffer.alloc(128)]));
+  using module = Module.copy(
+    Buffer.concat([Buffer.from(Uint32Array.of(flatbuffer.length).buffer), flatbuffer, Buffer.alloc(128)]),
+  );
   expect(module).toMatchObject({
     name: "sample",
     version: 7,
@@ -88,20 +99,46 @@ test("a module is read as module.fbs says", () => {
     imports: [{ name: "hal.f", signature: "i_v", optional: true }],
     exports: [{ name: "main", signature: "v_v", attributes: { a: "b" } }],
   });
-  expect(inspectModule(module)).toMatchObject({
-    requirements: 3,
+  expect(inspectModule(module).embeddedRodata).toEqual([Uint8Array.of(1, 2, 3)]);
+  expect(borrow(module, Module, "module").definition).toMatchObject({
+    features: 3,
     attributes: { k: "v" },
     types: ["i32"],
-    rodata: [{ embedded: Uint8Array.of(1, 2, 3) }, { externalOffset: 8, length: 9 }],
+    rodata: [{ length: 3 }, { externalOffset: 8, length: 9 }],
     globalBytes: 12,
     globalRefs: 13,
-    functions: [{ length: BYTECODE.length, requirements: 1, blockCount: 1, i32RegisterCount: 4, refRegisterCount: 6 }],
+    functions: [{ length: BYTECODE.length, features: 1, blockCount: 1, slotCount: 4, refCount: 6 }],
+  });
+  // `rt dump` reads the same slots, under the names that IREE's tool prints.
+  expect(decodeModule(flatbuffer)).toMatchObject({
+    name: "sample",
+    version: 7,
+    attrs: [{ key: "k", value: "v" }],
+    types: [{ full_name: "i32" }],
+    dependencies: [{ name: "hal", minimum_version: 5, flags: "OPTIONAL" }],
+    imported_functions: [{ full_name: "hal.f", signature: { calling_convention: "0i_v" } }],
+    exported_functions: [{ local_name: "main" }],
+    rodata_segments: [{ embedded_data: Buffer.of(1, 2, 3) }, { external_data_offset: 8, external_data_length: 9 }],
+    module_state: { global_bytes_capacity: 12, global_ref_count: 13 },
+    function_descriptors: [{ block_count: 1, i32_register_count: 4, ref_register_count: 6 }],
+    bytecode_version: 17 << 16,
   });
 });
 
 test("a GPU executable is read as executable.fbs says", () => {
-  const kernel = { image: 1, name: "k", block: { x: 2, y: 3, z: 4 }, dynamic_shared_bytes: 5, constant_count: 6, binding_flags: [0, 0] };
-  const bytes = encode("gpu-core/schema/executable.fbs", { kernels: [kernel], images: [{ bytes: "a" }, { bytes: "bc" }] }, "HIP1");
+  const kernel = {
+    image: 1,
+    name: "k",
+    block: { x: 2, y: 3, z: 4 },
+    dynamic_shared_bytes: 5,
+    constant_count: 6,
+    binding_flags: [0, 0],
+  };
+  const bytes = encode(
+    "gpu-core/schema/executable.fbs",
+    { kernels: [kernel], images: [{ bytes: "a" }, { bytes: "bc" }] },
+    "HIP1",
+  );
   expect(readExecutable(bytes, "HIP1")).toEqual({
     images: [Buffer.from("a"), Buffer.from("bc")],
     kernels: [{ name: "k", image: 1, block: [2, 3, 4], sharedBytes: 5, constantCount: 6, bindingCount: 2 }],

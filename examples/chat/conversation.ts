@@ -5,7 +5,7 @@ const END_OF_TURN = 2;
 
 export interface ReplyOptions {
   readonly signal?: AbortSignal;
-  readonly mostTokens?: number;
+  readonly maxTokens?: number;
 }
 
 export interface Piece {
@@ -29,13 +29,13 @@ export class Conversation implements Disposable {
   }
 
   /** Streams the greedy answer. One that is aborted stays in the conversation as far as it got. */
-  async *reply(message: string, { signal, mostTokens = Infinity }: ReplyOptions = {}): AsyncIterable<Piece> {
+  async *reply(message: string, { signal, maxTokens = Infinity }: ReplyOptions = {}): AsyncIterable<Piece> {
     const { tokenizer, contextLength } = this.model;
     const endOfAnswer = this.position === 0 ? "" : "<|im_end|>\n";
     const turn = `${endOfAnswer}<|im_start|>user\n${message}<|im_end|>\n<|im_start|>assistant\n`;
     let input = [...this.pending, ...tokenizer.encode(turn, { add_special_tokens: false }).ids];
     let unsaid: number[] = [];
-    for (let count = 0; count < mostTokens; count++) {
+    for (let count = 0; count < maxTokens; count++) {
       const token = await this.model.nextToken(input, this.position, this.cache, signal);
       this.position += input.length;
       this.pending = input = token === END_OF_TURN ? [] : [token];

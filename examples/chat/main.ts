@@ -44,8 +44,8 @@ async function streamLines(conversation: Conversation, prompt: string, options: 
   }
 }
 
-async function answerAll(model: ChatModel, prompts: string[], mostTokens: number): Promise<void> {
-  const options = { signal: interrupt.signal, mostTokens };
+async function answerAll(model: ChatModel, prompts: string[], maxTokens: number): Promise<void> {
+  const options = { signal: interrupt.signal, maxTokens };
   await Promise.all(
     prompts.map(async (prompt, index) => {
       using conversation = new Conversation(model);
@@ -55,7 +55,7 @@ async function answerAll(model: ChatModel, prompts: string[], mostTokens: number
   );
 }
 
-async function chat(model: ChatModel, mostTokens: number): Promise<void> {
+async function chat(model: ChatModel, maxTokens: number): Promise<void> {
   using conversation = new Conversation(model);
   // With the terminal's own line editing, Ctrl-C stays a signal.
   const lines = createInterface({ input: process.stdin, terminal: false });
@@ -66,7 +66,7 @@ async function chat(model: ChatModel, mostTokens: number): Promise<void> {
     interrupt = new AbortController();
     isAnswering = true;
     try {
-      if (line.trim() !== "") await streamAnswer(conversation, line, { signal: interrupt.signal, mostTokens });
+      if (line.trim() !== "") await streamAnswer(conversation, line, { signal: interrupt.signal, maxTokens });
     } catch (error) {
       if (error instanceof RangeError) console.error(error.message);
       else if (!interrupt.signal.aborted) throw error;

@@ -6,7 +6,7 @@ import { hubFile, hubTokenizer } from "../support/hub.ts";
 export const MODEL = "Xenova/all-MiniLM-L6-v2";
 
 /** The model was trained on no more, and its table of positions ends at 512. */
-const MOST_TOKENS = 256;
+const MAX_TOKENS = 256;
 const BATCH_SIZE = 16;
 
 interface Functions {
@@ -41,7 +41,7 @@ export class Embedder implements Disposable {
   /** A long text is cut, but keeps the token that ends it. */
   tokenize(text: string): number[] {
     const { ids } = this.#tokenizer.encode(text);
-    return ids.length <= MOST_TOKENS ? ids : [...ids.slice(0, MOST_TOKENS - 1), ids[ids.length - 1]];
+    return ids.length <= MAX_TOKENS ? ids : [...ids.slice(0, MAX_TOKENS - 1), ids[ids.length - 1]];
   }
 
   async embed(texts: readonly string[], signal?: AbortSignal): Promise<Float32Array[]> {

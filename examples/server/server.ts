@@ -3,7 +3,7 @@ import { createServer, type IncomingMessage, type Server, type ServerResponse } 
 /** Stops with an error once `signal` aborts. */
 export type Embed = (texts: readonly string[], signal: AbortSignal) => Promise<Float32Array[]>;
 
-const MOST_BYTES = 1 << 20;
+const MAX_BYTES = 1 << 20;
 
 class BadRequest extends Error {}
 
@@ -12,9 +12,9 @@ async function readTexts(request: IncomingMessage): Promise<string[]> {
   let size = 0;
   for await (const part of request as AsyncIterable<Buffer>) {
     size += part.length;
-    if (size <= MOST_BYTES) parts.push(part);
+    if (size <= MAX_BYTES) parts.push(part);
   }
-  if (size > MOST_BYTES) throw new BadRequest(`a request has at most ${MOST_BYTES} bytes, but this has ${size}`);
+  if (size > MAX_BYTES) throw new BadRequest(`a request has at most ${MAX_BYTES} bytes, but this has ${size}`);
   let texts: unknown;
   try {
     texts = JSON.parse(Buffer.concat(parts).toString());

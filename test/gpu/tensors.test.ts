@@ -3,7 +3,7 @@ import { expect, test } from "vitest";
 import { buildStandin } from "../hip-standin/build.ts";
 
 test("a tensor on a GPU is zeroed, written, sliced and read there", async () => {
-  using device = await openDevice("hip://0", { hip_dylib_path: [await buildStandin()] });
+  using device = await openDevice("hip://0", { hip_dylib_path: await buildStandin() });
   const size = 100_000;
   tensor(new Float32Array(3 * size).fill(7), undefined, "f32", { device }).dispose();
   using x = zeros([3, size], "f32", { device });

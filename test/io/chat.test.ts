@@ -39,8 +39,8 @@ describe.runIf(process.env.RT_TEST_LARGE === "1")("the chat example", { timeout:
     using first = new Conversation(model);
     using second = new Conversation(model);
     const [sky, other] = await Promise.all([
-      answer(first, QUESTION, { mostTokens: 32 }),
-      answer(second, "What is the capital of France?", { mostTokens: 12 }),
+      answer(first, QUESTION, { maxTokens: 32 }),
+      answer(second, "What is the capital of France?", { maxTokens: 12 }),
     ]);
     expect(sky.map(({ token }) => token)).toEqual(reference.tokens);
     expect(sky).toHaveLength(32);
@@ -52,14 +52,14 @@ describe.runIf(process.env.RT_TEST_LARGE === "1")("the chat example", { timeout:
     using conversation = new Conversation(model);
     const aborted = answer(conversation, "Tell me a long story. ".repeat(20), { signal: AbortSignal.timeout(20) });
     await expect(aborted).rejects.toMatchObject({ code: "DEADLINE_EXCEEDED" });
-    const pieces = await answer(conversation, QUESTION, { mostTokens: 6 });
+    const pieces = await answer(conversation, QUESTION, { maxTokens: 6 });
     expect(pieces.map(({ token }) => token)).toEqual(reference.tokens.slice(0, 6));
   });
 
   test("remembers earlier turns", async () => {
     using conversation = new Conversation(model);
-    await answer(conversation, "My dog is called Biscuit.", { mostTokens: 4 });
-    const pieces = await answer(conversation, "What is my dog called?", { mostTokens: 12 });
+    await answer(conversation, "My dog is called Biscuit.", { maxTokens: 4 });
+    const pieces = await answer(conversation, "What is my dog called?", { maxTokens: 12 });
     expect(pieces.map(({ text }) => text).join("")).toContain("Biscuit");
   });
 

@@ -7,6 +7,7 @@ import { ROOT, succeed } from "../support/run-process.ts";
 
 const PROGRAM = `import { load, tensor } from "rt";
   import { compile } from "rt/compiler-bridge";
+  import "rt/hal/driver";
   const model = await load(await compile(process.argv[1]));
   console.log(await model.call("xor", [tensor([0, 1, 1, 1], [2, 2])]));`;
 

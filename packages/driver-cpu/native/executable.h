@@ -14,7 +14,7 @@ struct Executable : rt_executable {
   // Null for native kernels. Otherwise it runs a whole dispatch, on the issuing thread and outside any guard, and
   // watches the run's `cancelled` and `deadline` itself. No count is 0. Such a dispatch is never quick.
   Status (*run_dispatch)(Executable*, const rt_run*, const rt_command*, const rt_binding* bindings,
-                         uint32_t binding_count, const uint32_t count[3], uint32_t most_threads) = nullptr;
+                         uint32_t binding_count, const uint32_t count[3], uint32_t max_threads) = nullptr;
 
  private:
   Ref<rt_device> owner_;

@@ -16,5 +16,7 @@ export interface GpuAddon {
 }
 
 export function loadGpuAddon(vendor: Vendor): GpuAddon {
-  return loadAddon<{ initialize(base: External): GpuAddon }>(vendor.packageFolder, `rt_${vendor.name}`).initialize(baseTable);
+  return loadAddon<{ initialize(base: External): GpuAddon }>(vendor.packageFolder, `rt_${vendor.name}`).initialize(
+    baseTable,
+  );
 }

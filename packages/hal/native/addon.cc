@@ -9,7 +9,7 @@ constexpr size_t kMinBlockWords = 8;
 
 struct BoundFunction {
   Environment* environment;
-  Status (*body)(Call&);
+  Status (*body)(BlockCall&);
 };
 
 struct Instance {
@@ -27,7 +27,7 @@ napi_value Dispatch(napi_env env, napi_callback_info info) {
     napi_throw_error(env, "FAILED_PRECONDITION", "the addon of @rt/hal is not initialized");
     return nullptr;
   }
-  Call call{env, *environment, BlockReader(environment->base, environment->block), argument};
+  BlockCall call{env, *environment, BlockReader(environment->base, environment->block), argument};
   if (Status status = body(call)) Throw(env, environment->base, status);
   return call.result;
 }

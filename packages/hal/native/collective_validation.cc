@@ -16,7 +16,8 @@ Status CheckCollective(const rt_command& command, const Range& send, const Range
   const auto unpacked = collective::Operation::Unpack(operation);
   const collective::Kind kind = unpacked.kind;
   if (kind > kSendReceive || unpacked.type > collective::ElementType::kBf16) {
-    return Fail(RT_INVALID_ARGUMENT, "there is no collective of kind %d on element type %d", int(kind), int(unpacked.type));
+    return Fail(RT_INVALID_ARGUMENT, "there is no collective of kind %d on element type %d", int(kind),
+                int(unpacked.type));
   }
   const uint32_t element_bytes = unpacked.ElementSize();
   // How many times `elements` this rank sends and receives.

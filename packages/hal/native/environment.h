@@ -20,7 +20,8 @@ struct Environment {
   Work immediate_work;
 };
 
-struct Call {
+// A call whose arguments and answers are numbers in the shared block, which is faster than the `Call` of rt/call.h.
+struct BlockCall {
   napi_env env;
   Environment& environment;
   BlockReader reader;
@@ -36,7 +37,7 @@ struct Call {
 
 struct Function {
   const char* name;
-  Status (*body)(Call&);
+  Status (*body)(BlockCall&);
 };
 
 std::span<const Function> MemoryFunctions();

@@ -6,7 +6,7 @@
 namespace rt::hal {
 namespace {
 
-Status CreateDevice(Call& call) {
+Status CreateDevice(BlockCall& call) {
   uint32_t out = call.reader.Word();
   auto driven = Ref<rt_device>::Share(call.reader.Optional<rt_device>(RT_KIND_DRIVER_DEVICE));
   uint64_t pool_limit = call.reader.Size();
@@ -21,7 +21,7 @@ Status CreateDevice(Call& call) {
   return nullptr;
 }
 
-Status DeviceStatistics(Call& call) {
+Status DeviceStatistics(BlockCall& call) {
   auto* device = call.reader.Required<Device>();
   RT_TRY(call.reader.Check());
   uint64_t pooled_bytes = 0;
@@ -31,7 +31,7 @@ Status DeviceStatistics(Call& call) {
   return nullptr;
 }
 
-Status TrimDevice(Call& call) {
+Status TrimDevice(BlockCall& call) {
   auto* device = call.reader.Required<Device>();
   uint64_t bytes = call.reader.Length();
   RT_TRY(call.reader.Check());
@@ -39,7 +39,7 @@ Status TrimDevice(Call& call) {
   return nullptr;
 }
 
-Status Allocate(Call& call) {
+Status Allocate(BlockCall& call) {
   uint32_t out = call.reader.Word();
   uint32_t device_slot = BlockReader(call.reader).Word();
   auto* device = call.reader.Required<Device>();
@@ -58,7 +58,7 @@ Status Allocate(Call& call) {
   return nullptr;
 }
 
-Status WrapBytes(Call& call) {
+Status WrapBytes(BlockCall& call) {
   uint32_t out = call.reader.Word();
   auto* host = call.reader.Required<Device>();
   auto* bytes = call.reader.Required<rt_bytes>(RT_KIND_BYTES);
@@ -72,21 +72,21 @@ Status WrapBytes(Call& call) {
   return nullptr;
 }
 
-Status Deallocate(Call& call) {
+Status Deallocate(BlockCall& call) {
   auto* allocation = call.reader.Required<Allocation>();
   RT_TRY(call.reader.Check());
   allocation->Deallocate();
   return nullptr;
 }
 
-Status MakeImmutable(Call& call) {
+Status MakeImmutable(BlockCall& call) {
   auto* allocation = call.reader.Required<Allocation>();
   RT_TRY(call.reader.Check());
   allocation->MakeImmutable();
   return nullptr;
 }
 
-Status Relocate(Call& call) {
+Status Relocate(BlockCall& call) {
   uint32_t out = call.reader.Word();
   auto* source = call.reader.Required<Allocation>();
   auto* device = call.reader.Required<Device>();
@@ -109,7 +109,7 @@ Status Relocate(Call& call) {
 }
 
 // Reads a buffer and an offset, and checks that `length` bytes follow it; without one, it reads the length too.
-Status ReadRange(Call& call, Range* range, uint64_t length = kWhole) {
+Status ReadRange(BlockCall& call, Range* range, uint64_t length = kWhole) {
   *range = {call.reader.Required<Allocation>(), call.reader.Size(), length == kWhole ? call.reader.Size() : length};
   RT_TRY(call.reader.Check());
   return CheckRange(*range->allocation, range->offset, range->length);
@@ -125,7 +125,7 @@ struct Mapping : rt_bytes {
   const Ref<Allocation> allocation;
 };
 
-Status Map(Call& call) {
+Status Map(BlockCall& call) {
   uint32_t out = call.reader.Word();
   Range range;
   RT_TRY(ReadRange(call, &range));
@@ -141,7 +141,7 @@ Status Map(Call& call) {
 }
 
 template <bool kIsWrite>
-Status Copy(Call& call) {
+Status Copy(BlockCall& call) {
   napi_typedarray_type type;
   size_t length = 0;
   void* data = nullptr;
@@ -157,7 +157,7 @@ Status Copy(Call& call) {
   });
 }
 
-Status Load(Call& call) {
+Status Load(BlockCall& call) {
   Range range;
   RT_TRY(ReadRange(call, &range));
   uint32_t value = 0;
@@ -167,7 +167,7 @@ Status Load(Call& call) {
   return nullptr;
 }
 
-Status ExportNames(Call& call) {
+Status ExportNames(BlockCall& call) {
   auto executable = Ref<rt_executable>::Share(call.reader.Required<rt_executable>(RT_KIND_EXECUTABLE));
   RT_TRY(call.reader.Check());
   napi_create_array_with_length(call.env, executable->export_count, &call.result);
@@ -179,14 +179,14 @@ Status ExportNames(Call& call) {
   return nullptr;
 }
 
-Status DescribeChannel(Call& call) {
+Status DescribeChannel(BlockCall& call) {
   auto* channel = call.reader.Required<rt_channel>(RT_KIND_CHANNEL);
   RT_TRY(call.reader.Check());
   call.Answer({double(channel->rank), double(channel->count)});
   return nullptr;
 }
 
-Status CreatePlan(Call& call) {
+Status CreatePlan(BlockCall& call) {
   uint32_t out = call.reader.Word();
   auto* device = call.reader.Required<Device>();
   bool is_reusable = call.reader.Flag();

@@ -38,8 +38,8 @@ unsigned UsableCores() {
 void ExpectWholeWrite(void* memory, uint64_t size) {
   // Faulting small pages in takes most of a large copy's time. The C library maps a block of this size by itself, so
   // the advice splits no mapping that outlives it.
-  constexpr uintptr_t kLeastSize = 32 << 20, kHugePage = 2 << 20;
-  if (size < kLeastSize) return;
+  constexpr uintptr_t kMinSize = 32 << 20, kHugePage = 2 << 20;
+  if (size < kMinSize) return;
   const uintptr_t start = reinterpret_cast<uintptr_t>(memory), first = (start + kHugePage - 1) & -kHugePage;
   madvise(reinterpret_cast<void*>(first), ((start + size) & -kHugePage) - first, MADV_HUGEPAGE);
 }

@@ -22,7 +22,7 @@ Status ReadTimepoints(BlockReader& reader, std::vector<Point>* timepoints) {
   return reader.Check();
 }
 
-Status CreateSemaphore(Call& call) {
+Status CreateSemaphore(BlockCall& call) {
   uint32_t out = call.reader.Word();
   Ref<Semaphore> semaphore = Make<Semaphore>(call.environment.scheduler);
   semaphore->timeline->value = call.reader.Size();
@@ -31,7 +31,7 @@ Status CreateSemaphore(Call& call) {
   return nullptr;
 }
 
-Status Signal(Call& call) {
+Status Signal(BlockCall& call) {
   auto* semaphore = call.reader.Required<Semaphore>();
   uint64_t value = call.reader.Size();
   RT_TRY(call.reader.Check());
@@ -39,7 +39,7 @@ Status Signal(Call& call) {
   return nullptr;
 }
 
-Status FailSemaphore(Call& call) {
+Status FailSemaphore(BlockCall& call) {
   char message[4096] = "";
   napi_get_value_string_utf8(call.env, call.argument, message, sizeof message, nullptr);
   auto* semaphore = call.reader.Required<Semaphore>();
@@ -51,7 +51,7 @@ Status FailSemaphore(Call& call) {
   return nullptr;
 }
 
-Status Query(Call& call) {
+Status Query(BlockCall& call) {
   auto* semaphore = call.reader.Required<Semaphore>();
   RT_TRY(call.reader.Check());
   uint64_t value = 0;
@@ -61,7 +61,7 @@ Status Query(Call& call) {
 }
 
 template <auto kMethod>
-Status ChangeWatch(Call& call) {
+Status ChangeWatch(BlockCall& call) {
   auto* semaphore = call.reader.Required<Semaphore>();
   uint64_t value = call.reader.Size();
   uint64_t ticket = call.reader.Size();
@@ -70,19 +70,19 @@ Status ChangeWatch(Call& call) {
   return nullptr;
 }
 
-Status TakeDue(Call& call) {
+Status TakeDue(BlockCall& call) {
   call.Answer({double(call.environment.scheduler->TakeDue(call.environment.block.subspan(1)))});
   return nullptr;
 }
 
-Status IsBusy(Call& call) {
+Status IsBusy(BlockCall& call) {
   auto* device = call.reader.Required<Device>();
   RT_TRY(call.reader.Check());
   call.Answer({double(call.environment.scheduler->IsBusy(*device->queue))});
   return nullptr;
 }
 
-Status EndTurn(Call& call) {
+Status EndTurn(BlockCall& call) {
   auto* device = call.reader.Required<Device>();
   uint32_t lane = call.reader.Word();
   RT_TRY(call.reader.Check());
@@ -90,12 +90,12 @@ Status EndTurn(Call& call) {
   return nullptr;
 }
 
-Status CreateCancellation(Call& call) {
+Status CreateCancellation(BlockCall& call) {
   ToSlot(call.environment.base, call.reader.Word(), Make<Cancellation>());
   return nullptr;
 }
 
-Status Cancel(Call& call) {
+Status Cancel(BlockCall& call) {
   auto* cancellation = call.reader.Required<Cancellation>();
   RT_TRY(call.reader.Check());
   call.environment.scheduler->Cancel(*cancellation->work);
@@ -108,7 +108,7 @@ struct WorkHeader {
   Cancellation* cancellation;
 };
 
-Status ReadWork(Call& call, Work& work, WorkHeader* header) {
+Status ReadWork(BlockCall& call, Work& work, WorkHeader* header) {
   header->device = call.reader.Required<Device>();
   work.SetSpareTime(call.reader.Length());
   header->cancellation = call.reader.Optional<Cancellation>();
@@ -119,7 +119,7 @@ Status ReadWork(Call& call, Work& work, WorkHeader* header) {
   return work.Decode(header->device, call.reader);
 }
 
-Status Run(Call& call) {
+Status Run(BlockCall& call) {
   Work& work = call.environment.immediate_work;
   WorkHeader header;
   bool has_run = false;
@@ -132,7 +132,7 @@ Status Run(Call& call) {
   return refusal;
 }
 
-Status Submit(Call& call) {
+Status Submit(BlockCall& call) {
   auto operation = std::make_unique<Operation>();
   WorkHeader header;
   RT_TRY(ReadWork(call, operation->work, &header));
@@ -150,7 +150,7 @@ Status Submit(Call& call) {
   return nullptr;
 }
 
-Status WaitFor(Call& call) {
+Status WaitFor(BlockCall& call) {
   uint64_t deadline = ReadDeadline(call.reader);
   std::vector<Timepoint> timepoints;
   RT_TRY(ReadTimepoints(call.reader, &timepoints));
@@ -158,14 +158,14 @@ Status WaitFor(Call& call) {
   return nullptr;
 }
 
-Status WaitForRoom(Call& call) {
+Status WaitForRoom(BlockCall& call) {
   uint64_t deadline = ReadDeadline(call.reader);
   uint64_t backlog = call.reader.Size();
   call.Answer({double(call.environment.scheduler->WaitForRoom(backlog, deadline) == WaitOutcome::kSettled)});
   return nullptr;
 }
 
-Status ExpectProgress(Call& call) {
+Status ExpectProgress(BlockCall& call) {
   Environment& environment = call.environment;
   bool keep = environment.scheduler->Expect(call.reader.Flag());
   if (!environment.on_progress || keep == std::exchange(environment.keeps_node_alive, keep)) return nullptr;
@@ -173,7 +173,7 @@ Status ExpectProgress(Call& call) {
   return nullptr;
 }
 
-Status StartProfile(Call& call) {
+Status StartProfile(BlockCall& call) {
   call.environment.recorder = std::make_shared<Recorder>();
   return nullptr;
 }
@@ -195,7 +195,7 @@ napi_value ToObject(napi_env env, const Recorder::Event& event) {
   return object;
 }
 
-Status StopProfile(Call& call) {
+Status StopProfile(BlockCall& call) {
   napi_create_array(call.env, &call.result);
   std::shared_ptr<Recorder> recorder = std::move(call.environment.recorder);
   if (!recorder) return nullptr;

@@ -3,7 +3,7 @@
 // slot to fill.
 import { join } from "node:path";
 import type { RtError } from "@rt/base";
-import { baseTable, type External, loadAddon, NO_SLOT } from "@rt/base/internal";
+import { baseTable, loadAddon, NO_SLOT } from "@rt/base/internal";
 
 export interface NativeProfileEvent {
   readonly name: string;
@@ -54,13 +54,20 @@ export function onProgress(listener: () => void): void {
 }
 
 /** With no `driverDevice` it stands for the host's memory. With a `poolOwner` it shares that device's pool. */
-export function createDevice(out: number, driverDevice: number, poolLimit: number, poolOwner: number): { sharesHostMemory: boolean; isAsynchronous: boolean; serial: number } {
+export function createDevice(
+  out: number,
+  driverDevice: number,
+  poolLimit: number,
+  poolOwner: number,
+): { sharesHostMemory: boolean; isAsynchronous: boolean; serial: number } {
   put(out, driverDevice, poolLimit, poolOwner);
   addon.createDevice();
   return { sharesHostMemory: block[0] !== 0, isAsynchronous: block[1] !== 0, serial: block[2] };
 }
 
-export function deviceStatistics(device: number): Record<"allocatedBytes" | "freedBytes" | "peakBytes" | "allocations" | "frees" | "pooledBytes", number> {
+export function deviceStatistics(
+  device: number,
+): Record<"allocatedBytes" | "freedBytes" | "peakBytes" | "allocations" | "frees" | "pooledBytes", number> {
   put(device);
   addon.deviceStatistics();
   const [allocatedBytes, freedBytes, peakBytes, allocations, frees, pooledBytes] = block;
@@ -79,7 +86,14 @@ export function allocate(out: number, device: number, memoryKind: number, size: 
   addon.allocate();
 }
 
-export function wrapBytes(out: number, device: number, bytes: number, offset: number, length: number, isImmutable: boolean): void {
+export function wrapBytes(
+  out: number,
+  device: number,
+  bytes: number,
+  offset: number,
+  length: number,
+  isImmutable: boolean,
+): void {
   put(out, device, bytes, offset, length, Number(isImmutable));
   addon.wrapBytes();
 }

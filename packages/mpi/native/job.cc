@@ -5,12 +5,14 @@
 #include <cstdlib>
 #include <thread>
 
+#include "rt/clock.h"
+
 namespace rt::mpi {
 namespace {
 
 constexpr int kNoticeTag = 0;
 // A rank that is not listening must not hold up the one that failed.
-constexpr auto kFailureNoticeTime = std::chrono::seconds(1);
+constexpr uint64_t kFailureNoticeNanoseconds = 1'000'000'000;
 
 }  // namespace
 
@@ -53,14 +55,14 @@ void Job::Serve() {
   // The process may have begun to exit already.
   if (phase_ == Phase::kJoining) phase_ = Phase::kJoined;
   changed_.notify_all();
-  for (Clock::time_point busy_since = Clock::now(); phase_ == Phase::kJoined && failure_code_ == RT_OK;) {
+  for (uint64_t busy_since = Now(); phase_ == Phase::kJoined && failure_code_ == RT_OK;) {
     if (detached_.empty()) {
       changed_.wait(lock);
-      busy_since = Clock::now();
+      busy_since = Now();
     } else if (const Status failure = AdvanceBackground()) {
       RecordFailure(failure, true);
     } else {
-      Pause(lock, Clock::now() - busy_since);
+      Pause(lock, busy_since);
     }
   }
   if (failure_code_ == RT_OK) {
@@ -87,8 +89,8 @@ void Job::OnExit(int exit_code, void*) {
   Job& job = Get();
   Lock lock(job.mutex_, std::defer_lock);
   // MPI itself may call exit, from a call that holds the lock.
-  for (const auto limit = Clock::now() + 5 * kFailureNoticeTime; !lock.try_lock(); std::this_thread::yield()) {
-    if (Clock::now() > limit) return;
+  for (const auto limit = Now() + 5 * kFailureNoticeNanoseconds; !lock.try_lock(); std::this_thread::yield()) {
+    if (Now() > limit) return;
   }
   if (exit_code != 0) {
     job.RecordFailure(Fail(RT_ABORTED, "it exited with code %d", exit_code), job.phase_ == Phase::kJoined);
@@ -112,11 +114,11 @@ Status Job::Leave(Lock& lock) {
     if (peer == rank_) continue;
     for (const Notice& notice : ledger_.Farewell(rank_, peer)) RT_TRY(SendNotice(notice, peer));
   }
-  const Clock::time_point start = Clock::now();
+  const uint64_t start = Now();
   while (!ledger_.AllOthersHaveLeft() || !sent_notices_.empty() || !detached_.empty()) {
     RT_TRY(PollSentNotices());
     RT_TRY(AdvanceBackground());
-    Pause(lock, Clock::now() - start);
+    Pause(lock, start);
     RT_TRY(Failure());
   }
   library_.Finalize();
@@ -170,8 +172,8 @@ Status Job::RecordFailure(const Status& cause, bool tells_others) {
     for (int peer = 0; peer < count_; ++peer) {
       if (peer != rank_) SendNotice(notice, peer);
     }
-    const Clock::time_point limit = Clock::now() + kFailureNoticeTime;
-    while (!PollSentNotices() && !sent_notices_.empty() && Clock::now() < limit) std::this_thread::yield();
+    const uint64_t limit = Now() + kFailureNoticeNanoseconds;
+    while (!PollSentNotices() && !sent_notices_.empty() && Now() < limit) std::this_thread::yield();
   }
   return cause;
 }

@@ -40,7 +40,6 @@ class Job {
 
  private:
   using Lock = std::unique_lock<std::mutex>;
-  using Clock = std::chrono::steady_clock;
   enum class Phase { kAlone, kJoining, kJoined, kLeaving, kLeft };
 
   // job.cc: the thread that starts and ends MPI, and what ranks tell each other.
@@ -62,7 +61,7 @@ class Job {
   Status AdvanceBackground();
   template <typename Step>
   Status Await(Lock& lock, const rt_run* run, Step step);
-  static void Pause(Lock& lock, Clock::duration waited);
+  static void Pause(Lock& lock, uint64_t since);
 
   std::mutex mutex_;
   std::condition_variable changed_;

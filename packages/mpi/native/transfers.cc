@@ -2,6 +2,7 @@
 #include <thread>
 
 #include "job.h"
+#include "rt/interruption.h"
 
 namespace rt::mpi {
 namespace {
@@ -21,23 +22,23 @@ std::string Describe(const Label& label) {
   return label.operation.Describe(label.element_count) + root;
 }
 
-Status CheckRun(const rt_run* run, std::chrono::nanoseconds now, const Transfer& pending) {
-  if (!run) return nullptr;
-  const bool is_cancelled = run->cancelled && __atomic_load_n(run->cancelled, __ATOMIC_RELAXED);
-  if (!is_cancelled && (run->deadline == 0 || static_cast<uint64_t>(now.count()) <= run->deadline)) return nullptr;
-  return Fail(is_cancelled ? RT_CANCELLED : RT_DEADLINE_EXCEEDED, "%s %s while it waited for rank %d",
-              Describe(pending.label).c_str(), is_cancelled ? "was cancelled" : "passed its deadline", pending.peer);
+Status CheckRun(const rt_run* run, const Transfer& pending) {
+  const Status stop = run ? CheckInterruption(*run) : nullptr;
+  if (!stop) return nullptr;
+  return Fail(stop->code, "%s %s while it waited for rank %d", Describe(pending.label).c_str(),
+              stop->code == RT_CANCELLED ? "was cancelled" : "passed its deadline", pending.peer);
 }
 
 }  // namespace
 
 // A short wait is not worth a sleep, and a long one is not worth a core.
-void Job::Pause(Lock& lock, Clock::duration waited) {
+void Job::Pause(Lock& lock, uint64_t since) {
+  const std::chrono::nanoseconds waited(Now() - since);
   lock.unlock();
   if (waited < 2ms) {
     std::this_thread::yield();
   } else {
-    std::this_thread::sleep_for(std::min<Clock::duration>(waited / 32, 1ms));
+    std::this_thread::sleep_for(std::min<std::chrono::nanoseconds>(waited / 32, 1ms));
   }
   lock.lock();
 }
@@ -102,7 +103,7 @@ Status Job::AdvanceBackground() {
 // Repeats `step` until it names no pending transfer.
 template <typename Step>
 Status Job::Await(Lock& lock, const rt_run* run, Step step) {
-  for (const Clock::time_point start = Clock::now();;) {
+  for (const uint64_t start = Now();;) {
     RT_TRY(Failure());
     if (phase_ != Phase::kJoined) return Fail(RT_ABORTED, "this process is exiting");
     const Transfer* pending = nullptr;
@@ -110,14 +111,13 @@ Status Job::Await(Lock& lock, const rt_run* run, Step step) {
     RT_TRY(step(&pending));
     if (!pending) return nullptr;
 
-    const Clock::time_point now = Clock::now();
-    RT_TRY(CheckRun(run, now.time_since_epoch(), *pending));
-    if (settings_.wait_seconds > 0 && now - start > std::chrono::duration<double>(settings_.wait_seconds)) {
+    RT_TRY(CheckRun(run, *pending));
+    if (settings_.wait_seconds > 0 && Now() - start > settings_.wait_seconds * 1e9) {
       return Fail(RT_DEADLINE_EXCEEDED, "%s waited %g seconds for rank %d. RT_MPI_TIMEOUT sets this limit",
                   Describe(pending->label).c_str(), settings_.wait_seconds, pending->peer);
     }
     ++waiting_threads_;
-    Pause(lock, now - start);
+    Pause(lock, start);
     --waiting_threads_;
   }
 }

@@ -5,7 +5,7 @@ import {
   HalFence,
   NO_CALL,
   NO_LIMITS,
-  type Order,
+  type Submission,
   queueCopy,
   queueFill,
   waitSync,
@@ -29,9 +29,9 @@ export function filledBuffer(device: HalDevice | undefined, byteLength: number, 
 function fillOnQueue(device: HalDevice, buffer: HalBuffer, source: HalBuffer | undefined): void {
   const signal = HalFence.create();
   try {
-    const order: Order = { device, wait: null, signal, frame: NO_CALL };
-    if (source) queueCopy(order, source, 0, buffer, 0, buffer.byteLength);
-    else queueFill(order, buffer, 0, buffer.byteLength, 0, 1);
+    const submission: Submission = { device, wait: null, signal, frame: NO_CALL };
+    if (source) queueCopy(submission, source, 0, buffer, 0, buffer.byteLength);
+    else queueFill(submission, buffer, 0, buffer.byteLength, 0, 1);
     waitSync(signal, NO_LIMITS);
   } finally {
     signal.release();

@@ -32,7 +32,7 @@ function explainFeatures(error: RtError, module: Module, devices: readonly HalDe
 
 function formatsOf(module: Module): string {
   const formats = inspectModule(module)
-    .rodata.map(({ embedded }) => String.fromCharCode(...(embedded?.subarray(0, LONGEST_FORMAT) ?? [])))
+    .embeddedRodata.map((bytes) => String.fromCharCode(...bytes.subarray(0, LONGEST_FORMAT)))
     .filter((text) => /^((embedded|system)-[\w-]+|[a-z]+-[a-z]+-fb(-\w+)?)$/.test(text));
   return formats.join(", ") || "of another machine";
 }

@@ -32,7 +32,7 @@ export class Runner extends Shared {
   /** What stopped a call midway, after which the state cannot be trusted. */
   private failure: RtError | undefined;
 
-  /** Takes over `parts`, and the caller's reference to `context`. */
+  /** The runner releases `parts` and `context` when it ends, so the caller must not. */
   constructor(parts: ModelParts, context: VmContext) {
     super();
     this.parts = parts;

@@ -38,7 +38,7 @@ export function releaseAll(values: readonly VmValue[]): void {
   }
 }
 
-/** The compiler's ONNX path returns unsigned elements as signless ones, which would read as negative. Takes over `view`. */
+/** The compiler's ONNX path returns unsigned elements as signless ones, which would read as negative. This releases `view` if it makes another. */
 function asUnsigned(view: HalBufferView, unsigned: string): HalBufferView {
   if (`u${view.type.name}` !== unsigned) return view;
   const retyped = new HalBufferView(view.buffer, view.shape, elementTypeNamed(unsigned), view.encoding);
@@ -46,7 +46,7 @@ function asUnsigned(view: HalBufferView, unsigned: string): HalBufferView {
   return retyped;
 }
 
-/** Takes over the reference. `unsigned` is the element type that the module declares, where that is unsigned. */
+/** The result owns the reference that `value` came with. `unsigned` is the element type that the module declares, where that is unsigned. */
 export function fromVm(value: VmValue, type: string, unsigned?: string): Value {
   if (value instanceof HalBufferView) return new Tensor(unsigned ? asUnsigned(value, unsigned) : value);
   if (value instanceof VmObject) return value.toHandle();

@@ -211,5 +211,8 @@ test("Tensor.of gives a Tensor over the same memory", () => {
   using buffer = flat.buffer();
   using square = Tensor.of(buffer, [2, 2], "i32");
   buffer.write(Int32Array.of(9));
-  expect([square.shape, [...square.readSync()]]).toEqual([[2, 2], [9, 2, 3, 4]]);
+  expect([square.shape, [...square.readSync()]]).toEqual([
+    [2, 2],
+    [9, 2, 3, 4],
+  ]);
 });

@@ -1,26 +1,20 @@
 #include "crash_reporter.h"
-#include "rt/binding.h"
+#include "rt/call.h"
 
 namespace rt::tools {
 namespace {
 
-void Install(const Napi::CallbackInfo& info) {
-  if (const rt_base* base = AttachBase(info[0], "@rt/tools")) InstallCrashReporter(base->process);
+Status ReportCrashesWhile(Call& call) {
+  SetActivity(call.Text(0).substr(0, kMaxActivityBytes - 1).c_str());
+  InstallCrashReporter(call.base->process);
+  return nullptr;
 }
 
-void Describe(const Napi::CallbackInfo& info) {
-  char text[kMaxActivityBytes];
-  if (napi_get_value_string_utf8(info.Env(), info[0], text, sizeof text, nullptr) == napi_ok) SetActivity(text);
-}
-
-Napi::Object Initialize(Napi::Env env, Napi::Object exports) {
-  napi_set_named_property(env, exports, "install", Napi::Function::New<Install>(env));
-  napi_set_named_property(env, exports, "setActivity", Napi::Function::New<Describe>(env));
-  return exports;
+void Export(napi_env env, napi_value exports, rt_base* base) {
+  Define<ReportCrashesWhile>(env, exports, base, "reportCrashesWhile");
 }
 
 }  // namespace
-
-NODE_API_MODULE(rt_tools, Initialize)
-
 }  // namespace rt::tools
+
+NAPI_MODULE_INIT() { return rt::DefineInitialize<rt::tools::Export>(env, exports, "@rt/tools"); }

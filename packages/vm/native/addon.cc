@@ -1,70 +1,24 @@
 // The functions of `VmAddon`: the work on a module's image that takes as long as the image is large.
-#include <functional>
-#include <memory>
-#include <vector>
-
 #include "crc32.h"
-#include "rt/call.h"
+#include "rt/off_loop.h"
 
 namespace rt::vm {
 namespace {
 
-// Work that holds its own references, and so can run on any thread.
-struct Job {
-  std::function<Status(std::vector<uint32_t>& numbers)> run;
-  rt_base* base;
-  std::vector<uint32_t> numbers = {};
-  Status failure = {};
-  napi_deferred deferred = nullptr;
-  napi_async_work work = nullptr;
-};
+using Numbers = std::vector<uint32_t>;
 
-napi_value ToArray(napi_env env, const std::vector<uint32_t>& numbers) {
-  napi_value array = nullptr, number = nullptr;
-  napi_create_array_with_length(env, numbers.size(), &array);
-  for (size_t index = 0; index < numbers.size(); index++) {
-    napi_create_uint32(env, numbers[index], &number);
-    napi_set_element(env, array, index, number);
-  }
-  return array;
+napi_value ToArray(const Values& values, const Numbers& numbers) {
+  std::vector<napi_value> items;
+  for (const uint32_t number : numbers) items.push_back(values.MakeNumber(number));
+  return values.MakeArray(items);
 }
 
-void Execute(napi_env, void* argument) {
-  Job& job = *static_cast<Job*>(argument);
-  job.failure = job.run(job.numbers);
-}
-
-void Settle(napi_env env, napi_status, void* argument) {
-  const std::unique_ptr<Job> job(static_cast<Job*>(argument));
-  napi_delete_async_work(env, job->work);
-  job->run = nullptr;
-  // A worker that is being terminated runs no JavaScript, and its table of @rt/base may be gone.
-  napi_value global, value;
-  if (napi_get_global(env, &global) != napi_ok || napi_get_named_property(env, global, "Array", &value) != napi_ok)
-    return;
-  if (!job->failure) {
-    napi_resolve_deferred(env, job->deferred, ToArray(env, job->numbers));
-  } else if (void* error = job->base->make_error(job->base, job->failure.get())) {
-    napi_reject_deferred(env, job->deferred, static_cast<napi_value>(error));
-  }
-}
-
-// Gives the call the job's numbers, or with `is_off_loop` a promise of them.
-Status Start(Call& call, bool is_off_loop, decltype(Job::run) run) {
-  std::unique_ptr<Job> job(new Job{std::move(run), call.base});
-  if (!is_off_loop) {
-    RT_TRY(job->run(job->numbers));
-    call.result = ToArray(call.env, job->numbers);
-    return nullptr;
-  }
-  napi_value name = nullptr;
-  napi_create_string_utf8(call.env, "rt:image", NAPI_AUTO_LENGTH, &name);
-  if (napi_create_promise(call.env, &job->deferred, &call.result) != napi_ok ||
-      napi_create_async_work(call.env, nullptr, name, Execute, Settle, job.get(), &job->work) != napi_ok ||
-      napi_queue_async_work(call.env, job->work) != napi_ok) {
-    return Fail(RT_UNAVAILABLE, "Node took no work for its thread pool");
-  }
-  job.release();
+// Gives the call the numbers of `run`, or with `is_off_loop` a promise of them.
+Status Start(Call& call, bool is_off_loop, std::function<Status(Numbers&)> run) {
+  if (is_off_loop) return RunOffLoop<Numbers, ToArray>(call, "rt:image", std::move(run));
+  Numbers numbers;
+  RT_TRY(run(numbers));
+  call.result = ToArray(call, numbers);
   return nullptr;
 }
 
@@ -94,7 +48,7 @@ Status Checksum(Call& call) {
     }
     parts.emplace_back(image->data + static_cast<size_t>(offset), static_cast<size_t>(length));
   }
-  return Start(call, call.Flag(2), [owner = Ref<rt_bytes>::Share(image), parts](std::vector<uint32_t>& checksums) {
+  return Start(call, call.Flag(2), [owner = Ref<rt_bytes>::Share(image), parts](Numbers& checksums) {
     for (const auto part : parts) checksums.push_back(Crc32(part));
     return CheckIntact(*owner);
   });

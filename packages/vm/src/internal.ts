@@ -10,7 +10,7 @@ export {
 } from "./host-module.ts";
 export { startContext } from "./context.ts";
 export { defineHandle, Ref, VmObject } from "./ref.ts";
-export { inspectModule, type ModuleDetails } from "./inspect.ts";
+export { inspectModule } from "./inspect.ts";
 export { VmList } from "./list.ts";
 export { VmContext } from "./vm-context.ts";
 export type { VmFunction } from "./vm-function.ts";

@@ -43,13 +43,23 @@ function* runSegments(thread: Invocation, depth: number, first: Segment): Resump
 }
 
 /** Calls `linked` in a new segment, from its resumable form. */
-export function* descend(thread: Invocation, depth: number, linked: LinkedFunction, slots: readonly unknown[]): Generator {
+export function* descend(
+  thread: Invocation,
+  depth: number,
+  linked: LinkedFunction,
+  slots: readonly unknown[],
+): Generator {
   const segment = new Segment(thread, linked, slots);
   return thread.segmentEnd === SEGMENT_WORDS ? yield* runSegments(thread, depth, segment) : yield segment;
 }
 
 /** The same from its plain form. Nothing may wait there, so the check of an import's result refuses any promise. */
-export function descendSync(thread: Invocation, depth: number, linked: LinkedFunction, slots: readonly unknown[]): unknown {
+export function descendSync(
+  thread: Invocation,
+  depth: number,
+  linked: LinkedFunction,
+  slots: readonly unknown[],
+): unknown {
   const running = runSegments(thread, depth, new Segment(thread, linked, slots));
   let step = running.next();
   while (!step.done) step = running.next(step.value);

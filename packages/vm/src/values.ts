@@ -44,7 +44,7 @@ export function fromCaller(value: unknown, what: string): VmValue {
   return typeof value === "object" && value !== null ? borrow<VmObject>(value, Ref, what) : (value as VmValue);
 }
 
-/** Takes over the reference. */
+/** Wraps a result for the caller. Where `value` is an object, the handle owns the reference that it came with. */
 export function toCaller(value: VmValue, isLong: boolean): Value {
   if (value instanceof VmObject) return value.toHandle();
   return isLong && value !== null ? BigInt(value) : value;

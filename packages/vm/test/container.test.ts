@@ -2,6 +2,7 @@ import { closeSync, openSync, readFileSync, truncateSync, writeFileSync, writeSy
 import { OwnedBytes, RtError } from "@rt/base";
 import { describe, expect, test } from "vitest";
 import { type BufferRef, Context, Module } from "../src/index.ts";
+import { borrow } from "@rt/base/internal";
 import { inspectModule } from "../src/internal.ts";
 import { buildModule } from "./support/build.ts";
 import { ref } from "./support/encode.ts";
@@ -47,7 +48,7 @@ describe("a zipped module", () => {
   test("with any one byte changed is refused, or else gives the right answer", async () => {
     const original = await compileSample();
     using module = Module.copy(original);
-    expect(inspectModule(module).rodata[0].externalOffset).toBeDefined();
+    expect(borrow(module, Module, "module").definition.rodata[0].externalOffset).toBeDefined();
     let refused = 0;
     for (let offset = 0; offset < original.length; offset++) {
       const bytes = Uint8Array.from(original);

@@ -22,7 +22,7 @@ async function occupy(device) {
 }
 
 /** The most of `calls` that settle between two turns of the event loop. */
-async function mostPerTurn(calls) {
+async function maxPerTurn(calls) {
   let [settled, most, left] = [0, 0, calls.length];
   const count = () => void (settled++, left--);
   for (const call of calls) call.then(count, count);
@@ -64,7 +64,7 @@ await runScenario({
       model.call("add", [x, ints(index, 0, 0, 0)]).then((sum) => order.push(take(sum)[0] - 1 - index)),
     );
     const other = (await load(files.plain)).call("add", [x, x]).then(() => order.length);
-    assert.ok((await mostPerTurn(calls)) < 2500);
+    assert.ok((await maxPerTurn(calls)) < 2500);
     assert.deepEqual(new Set(order), new Set([0]));
     assert.ok((await other) < 5000, "another model's call waited behind the burst");
   },
@@ -74,7 +74,7 @@ await runScenario({
     const fence = Fence.create();
     const waits = Array.from({ length: 10_000 }, () => fence.wait({ signal: controller.signal }));
     controller.abort();
-    assert.ok((await mostPerTurn(waits)) < 2500);
+    assert.ok((await maxPerTurn(waits)) < 2500);
   },
 
   async manyWaits() {

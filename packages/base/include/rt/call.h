@@ -11,9 +11,39 @@
 
 namespace rt {
 
-class Call {
+// Makes JavaScript values. One that cannot be made is null.
+struct Values {
+  napi_value MakeNumber(double value) const {
+    napi_value number = nullptr;
+    napi_create_double(env, value, &number);
+    return number;
+  }
+
+  napi_value MakeText(std::string_view text) const {
+    napi_value string = nullptr;
+    napi_create_string_utf8(env, text.data(), text.size(), &string);
+    return string;
+  }
+
+  napi_value MakeBuffer(std::span<const char> bytes) const {
+    napi_value buffer = nullptr;
+    napi_create_buffer_copy(env, bytes.size(), bytes.data(), nullptr, &buffer);
+    return buffer;
+  }
+
+  napi_value MakeArray(const std::vector<napi_value>& items) const {
+    napi_value array = nullptr;
+    napi_create_array_with_length(env, items.size(), &array);
+    for (size_t at = 0; at < items.size(); at++) napi_set_element(env, array, at, items[at]);
+    return array;
+  }
+
+  const napi_env env;
+};
+
+class Call : public Values {
  public:
-  Call(napi_env env, napi_callback_info info, size_t argument_count = kMaxArguments) : env(env) {
+  Call(napi_env env, napi_callback_info info, size_t argument_count = kMaxArguments) : Values{env} {
     void* data = nullptr;
     napi_get_cb_info(env, info, &argument_count, arguments_, nullptr, &data);
     base = static_cast<rt_base*>(data);
@@ -84,34 +114,8 @@ class Call {
     return FromSlot(base, Number(index), RT_KIND_BYTES, "block of bytes", bytes);
   }
 
-  napi_value MakeNumber(double value) const {
-    napi_value number = nullptr;
-    napi_create_double(env, value, &number);
-    return number;
-  }
-
-  napi_value MakeText(std::string_view text) const {
-    napi_value string = nullptr;
-    napi_create_string_utf8(env, text.data(), text.size(), &string);
-    return string;
-  }
-
-  napi_value MakeBuffer(std::span<const char> bytes) const {
-    napi_value buffer = nullptr;
-    napi_create_buffer_copy(env, bytes.size(), bytes.data(), nullptr, &buffer);
-    return buffer;
-  }
-
-  napi_value MakeArray(const std::vector<napi_value>& items) const {
-    napi_value array = nullptr;
-    napi_create_array_with_length(env, items.size(), &array);
-    for (size_t at = 0; at < items.size(); at++) napi_set_element(env, array, at, items[at]);
-    return array;
-  }
-
   static constexpr size_t kMaxArguments = 6;
 
-  const napi_env env;
   rt_base* base;
   napi_value result = nullptr;
 

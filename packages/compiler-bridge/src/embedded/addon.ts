@@ -12,7 +12,6 @@ export interface JobResult {
 
 /** Numbers are the ids of slots. A job holds what it uses, and fills the slot that it names first. */
 export interface BridgeAddon {
-  initialize(base: External): void;
   /** `flags` are each ended by a NUL. The result's text is every flag in effect, in the same form. */
   createSession(session: number, library: string, flags: string): Promise<JobResult>;
   /** The bytes end with a NUL. */
@@ -29,8 +28,8 @@ export interface BridgeAddon {
 let addon: BridgeAddon | undefined;
 
 export function bridgeAddon(): BridgeAddon {
-  if (addon) return addon;
-  const loaded = loadAddon<BridgeAddon>(PACKAGE_FOLDER, "rt_compiler_bridge");
-  loaded.initialize(baseTable);
-  return (addon = loaded);
+  return (addon ??= loadAddon<{ initialize(base: External): BridgeAddon }>(
+    PACKAGE_FOLDER,
+    "rt_compiler_bridge",
+  ).initialize(baseTable));
 }

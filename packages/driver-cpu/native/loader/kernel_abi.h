@@ -27,7 +27,7 @@ struct DispatchState {
   uint16_t constant_count;
   uint32_t count_x, count_y;
   uint16_t count_z;
-  uint8_t most_concurrent;
+  uint8_t max_concurrent;
   uint8_t binding_count;
   const uint32_t* constants;
   void* const* bindings;

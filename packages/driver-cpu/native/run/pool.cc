@@ -210,7 +210,7 @@ void Issuer::Join() {
   joined_at_ = Now();
   pool.issuers.fetch_add(1, kRelaxed);
   uint64_t taken = pool.taken_seats.load(kRelaxed);
-  while (most_threads_ > 1 && ~taken) {
+  while (max_threads_ > 1 && ~taken) {
     const int seat = std::countr_one(taken);
     if (!pool.taken_seats.compare_exchange_weak(taken, taken | BitOf(seat))) continue;
     seat_ = seat;
@@ -234,9 +234,9 @@ bool Issuer::IsWorthWaking(uint64_t nanoseconds) {
 
 uint32_t Issuer::Lease(uint32_t wanted_threads, uint64_t nanoseconds) {
   if (!is_counted_) Join();
-  const uint32_t capacity = std::max(pool.capacity.load(kRelaxed), most_threads_);
+  const uint32_t capacity = std::max(pool.capacity.load(kRelaxed), max_threads_);
   const uint32_t issuers = pool.issuers.load(kRelaxed);
-  wanted_threads = seat_ < 0 ? 1 : std::min(wanted_threads, most_threads_);
+  wanted_threads = seat_ < 0 ? 1 : std::min(wanted_threads, max_threads_);
   const uint32_t threads = std::min(wanted_threads, (capacity + issuers - 1) / issuers);
   workers_ = threads > 1 ? TakeWorkers(threads - 1, capacity - issuers, nanoseconds) : 0;
   const uint32_t granted = std::popcount(workers_) + 1;

@@ -50,8 +50,8 @@ void SetPoolCapacity(uint32_t threads);
 // One thread's use of the pool, for one run.
 class Issuer {
  public:
-  Issuer(uint32_t most_threads, uint32_t spin_nanoseconds, Demand& demand)
-      : most_threads_(most_threads), spin_nanoseconds_(spin_nanoseconds), demand_(demand) {}
+  Issuer(uint32_t max_threads, uint32_t spin_nanoseconds, Demand& demand)
+      : max_threads_(max_threads), spin_nanoseconds_(spin_nanoseconds), demand_(demand) {}
   Issuer(const Issuer&) = delete;
   ~Issuer() {
     if (is_counted_) Leave();
@@ -71,7 +71,7 @@ class Issuer {
   uint64_t TakeWorkers(uint32_t count, uint32_t spare_processors, uint64_t nanoseconds);
   bool IsWorthWaking(uint64_t nanoseconds);
 
-  const uint32_t most_threads_;
+  const uint32_t max_threads_;
   const uint32_t spin_nanoseconds_;
   Demand& demand_;
   uint64_t joined_at_ = 0;

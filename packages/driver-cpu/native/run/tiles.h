@@ -37,7 +37,7 @@ inline abi::DispatchState StateOf(const Device& device, const rt_command& comman
       .count_x = count[0],
       .count_y = count[1],
       .count_z = static_cast<uint16_t>(count[2]),
-      .most_concurrent = static_cast<uint8_t>(device.settings.threads),
+      .max_concurrent = static_cast<uint8_t>(device.settings.threads),
       .binding_count = KernelBindingCount(command),
       .constants = command.dispatch.constants,
       .bindings = pointers,

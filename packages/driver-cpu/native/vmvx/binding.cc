@@ -59,7 +59,7 @@ class Executable : public cpu::Executable {
  private:
   static Status RunDispatch(cpu::Executable* executable, const rt_run* run, const rt_command* command,
                             const rt_binding* bindings, uint32_t binding_count, const uint32_t count[3],
-                            uint32_t most_threads) {
+                            uint32_t max_threads) {
     const auto& self = *static_cast<Executable*>(executable);
     const auto& dispatch = command->dispatch;
     Job job = {
@@ -68,7 +68,7 @@ class Executable : public cpu::Executable {
         .workgroup_count = std::span<const uint32_t, 3>(count, 3),
         .constants = {dispatch.constants, dispatch.constant_count},
         .bindings = {bindings, binding_count},
-        .most_workers = std::max(most_threads, 1u),
+        .max_workers = std::max(max_threads, 1u),
     };
     const Status failure = self.pool_->Run(job, *run);
     if (!failure) return nullptr;

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <thread>
 
+#include "rt/interruption.h"
+
 namespace rt::vmvx {
 namespace {
 
@@ -11,14 +13,14 @@ using namespace std::chrono_literals;
 // Node cannot stop a worker that waits in native code, so longer waits are left to its event loop.
 constexpr auto kLinger = 2ms;
 constexpr auto kCancellationPeriod = 5ms;
-// About what starting a worker costs.
-constexpr auto kWorthAWorker = 50ms;
+// About what starting a worker costs, in nanoseconds like the next.
+constexpr uint64_t kWorthAWorker = 50'000'000;
 // The thread that starts a worker may be blocked in a synchronous call, and so never hear that the start failed.
-constexpr auto kLongestStart = 60s;
+constexpr uint64_t kLongestStart = 60'000'000'000;
 // Workgroups are numbered by JavaScript numbers.
 constexpr double kMaxWorkgroups = 0x1p53;
 
-bool IsOpen(const Job& job) { return !job.stopped && job.next < job.total && job.worker_count < job.most_workers; }
+bool IsOpen(const Job& job) { return !job.stopped && job.next < job.total && job.worker_count < job.max_workers; }
 
 void Stop(Job& job, Status failure) {
   if (!failure || job.failure) return;
@@ -37,9 +39,9 @@ Status Pool::Run(Job& job, const rt_run& run) {
   if (job.total == 0) return nullptr;
 
   std::unique_lock lock(mutex_);
-  job.queued_at = Clock::now();
+  job.queued_at = Now();
   jobs_.push_back(&job);
-  const uint64_t wanted = std::min<uint64_t>(job.total, job.most_workers);
+  const uint64_t wanted = std::min<uint64_t>(job.total, job.max_workers);
   const uint64_t at_hand = jobs_.size() == 1 ? lingering_ : 0;
   if (wanted > at_hand) WakeSleepers(wanted - at_hand);
   job_queued_.notify_all();
@@ -54,15 +56,8 @@ Status Pool::Run(Job& job, const rt_run& run) {
 }
 
 Status Pool::WhyStop(const rt_run& run) const {
-  if (run.cancelled && __atomic_load_n(run.cancelled, __ATOMIC_RELAXED)) {
-    return Fail(RT_CANCELLED, "the work was cancelled");
-  }
-  const Clock::time_point now = Clock::now();
-  if (run.deadline != 0 &&
-      now.time_since_epoch() / 1ns > static_cast<int64_t>(std::min<uint64_t>(run.deadline, INT64_MAX))) {
-    return Fail(RT_DEADLINE_EXCEEDED, "the deadline passed");
-  }
-  if (!members_.empty() || (starting_ && now - started_at_ < kLongestStart)) return nullptr;
+  RT_TRY(CheckInterruption(run));
+  if (!members_.empty() || (starting_ && Now() - started_at_ < kLongestStart)) return nullptr;
   const char* reason = starting_ ? "it did not start in time" : "it has ended";
   return Fail(RT_UNAVAILABLE, "vmvx kernels need a worker thread, but %s",
               start_failure_.empty() ? reason : start_failure_.c_str());
@@ -98,19 +93,19 @@ bool Pool::HasProgram(uint32_t id) {
 void Pool::ExpectMember() {
   std::lock_guard lock(mutex_);
   starting_ = true;
-  started_at_ = Clock::now();
+  started_at_ = Now();
   start_failure_.clear();
 }
 
 bool Pool::ReserveMember() {
-  static const size_t most_members = std::max(2u, std::thread::hardware_concurrency());
+  static const size_t max_members = std::max(2u, std::thread::hardware_concurrency());
   std::lock_guard lock(mutex_);
-  if (starting_ || !start_failure_.empty() || members_.size() >= most_members) return false;
+  if (starting_ || !start_failure_.empty() || members_.size() >= max_members) return false;
   if (std::ranges::any_of(members_, [](const Member* member) { return member->job == nullptr; })) return false;
   const Job* job = FindOpenJob();
-  if (!job || Clock::now() - job->queued_at < kWorthAWorker) return false;
+  if (!job || Now() - job->queued_at < kWorthAWorker) return false;
   starting_ = true;
-  started_at_ = Clock::now();
+  started_at_ = Now();
   return true;
 }
 

@@ -16,8 +16,6 @@
 
 namespace rt::vmvx {
 
-using Clock = std::chrono::steady_clock;
-
 // An executable as the workers need it. Each of them makes its own VM context from this.
 struct Program {
   uint32_t id = 0;
@@ -32,7 +30,7 @@ struct Job {
   std::span<const uint32_t, 3> workgroup_count;
   std::span<const uint32_t> constants;
   std::span<const rt_binding> bindings;
-  uint32_t most_workers;
+  uint32_t max_workers;
 
   uint64_t total = 0;
   std::atomic<uint64_t> next = 0;
@@ -40,7 +38,7 @@ struct Job {
   // These are guarded by the pool's mutex.
   uint32_t worker_count = 0;
   Status failure = nullptr;
-  Clock::time_point queued_at = {};
+  uint64_t queued_at = 0;
 };
 
 // A worker thread, as the pool knows it.
@@ -88,7 +86,7 @@ class Pool {
   uint32_t last_program_ = 0;
   uint32_t lingering_ = 0;
   bool starting_ = false;
-  Clock::time_point started_at_;
+  uint64_t started_at_ = 0;
   std::string start_failure_;
 };
 

@@ -14,7 +14,7 @@ export function copyShape(shape: readonly number[]): number[] {
 
 /** A buffer with a shape and an element type: what compiled functions take and return. */
 export class BufferView extends Ref<HalBufferView> {
-  /** Takes over one reference. Applications use `BufferView.of`. */
+  /** Takes over one reference to `view`. Applications use `BufferView.of`. */
   constructor(view: HalBufferView) {
     super(view);
     view.buffer.root.transient = false;

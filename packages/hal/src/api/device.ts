@@ -6,7 +6,7 @@ import { type DeviceStatistics, HalDevice, statisticsOf } from "../core/device.t
 import { HalExecutable } from "../core/executable.ts";
 import type { HalFence } from "../core/fence.ts";
 import { bytesOf } from "../core/host-copy.ts";
-import { NO_CALL, type Order, queueAlloca, queueBarrier, queueDealloca, queueExecute } from "../core/queue.ts";
+import { NO_CALL, type Submission, queueAlloca, queueBarrier, queueDealloca, queueExecute } from "../core/queue.ts";
 import type { DeviceInfo, DeviceOptions, Driver } from "../driver-contract.ts";
 import { trimPool } from "../native.ts";
 import { DeviceBuffer } from "./buffer.ts";
@@ -95,27 +95,27 @@ export class Device extends Ref<HalDevice> {
       if (!buffer) throw invalidArgument("a binding", "a buffer, not an index", binding);
       return [buffer, offset, length];
     });
-    const order = this.orderOf(options);
-    queueExecute(order, borrow<HalCommandBuffer>(commands, CommandBuffer, "commands"), table);
+    const submission = this.submissionOf(options);
+    queueExecute(submission, borrow<HalCommandBuffer>(commands, CommandBuffer, "commands"), table);
   }
 
   barrier(options?: QueueOptions): void {
-    queueBarrier(this.orderOf(options));
+    queueBarrier(this.submissionOf(options));
   }
 
   /** A buffer that commands can name at once, and that has memory from `signal` until its `dealloca`. */
   alloca(byteLength: number, options?: QueueOptions & AllocateOptions): DeviceBuffer {
     const kind = kindOf(options);
-    return new DeviceBuffer(queueAlloca(this.orderOf(options), byteLength, kind));
+    return new DeviceBuffer(queueAlloca(this.submissionOf(options), byteLength, kind));
   }
 
   /** Gives back the memory of a buffer from `alloca`. Work that uses it later fails. */
   dealloca(buffer: DeviceBuffer, options?: QueueOptions): void {
-    const order = this.orderOf(options);
-    queueDealloca(order, borrow<HalBuffer>(buffer, DeviceBuffer, "buffer"));
+    const submission = this.submissionOf(options);
+    queueDealloca(submission, borrow<HalBuffer>(buffer, DeviceBuffer, "buffer"));
   }
 
-  private orderOf(options: QueueOptions | undefined): Order {
+  private submissionOf(options: QueueOptions | undefined): Submission {
     const { wait, signal } = options ?? {};
     return {
       device: this.target,

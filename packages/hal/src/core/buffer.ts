@@ -20,7 +20,7 @@ export class HalBuffer extends NativeObject {
   /** From the start of the root. */
   readonly offset: number;
   readonly byteLength: number;
-  /** The rest is kept on the root. With no device, the memory is the host's own. */
+  /** This and the fields below are set only on `root`, the buffer that owns the memory. With no device, that is the host's. */
   private owner: HalDevice | undefined = undefined;
   private immutable = false;
   /** Of a constant from `overPages`. */

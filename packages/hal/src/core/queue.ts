@@ -11,7 +11,7 @@ import { HalFence } from "./fence.ts";
 import { queuesChanged } from "./progress.ts";
 
 /** Where and when an operation runs, and for whom. */
-export interface Order {
+export interface Submission {
   readonly device: HalDevice;
   readonly wait: HalFence | null;
   readonly signal: HalFence | null;
@@ -34,7 +34,7 @@ const MAX_BACKLOG = 2048;
 const MAX_SMALL_BACKLOG = 64;
 
 /** For how many nanoseconds an operation may hold up this thread. One that might take longer runs on the queue's. */
-function spareTime({ device, frame }: Order): number {
+function spareTime({ device, frame }: Submission): number {
   const canStop = frame.deadline !== Infinity || (frame.signal !== undefined && !frame.blocking);
   if (frame.blocking && !canStop) return FOREVER;
   // A GPU is only handed the work.
@@ -43,61 +43,68 @@ function spareTime({ device, frame }: Order): number {
   return canStop || sliceIsOver() ? 0 : QUICK_NANOSECONDS;
 }
 
-function isReady({ wait }: Order): boolean {
+function isReady({ wait }: Submission): boolean {
   return wait === null || wait.reached() === true;
 }
 
-function workOf(order: Order, cancellation: number, plan: number, table: BindingTable): native.Work {
-  const left = millisecondsLeft(order.frame.deadline);
-  return { device: order.device.id, spareNanoseconds: spareTime(order), cancellation, millisecondsLeft: left, plan, table };
+function workOf(submission: Submission, cancellation: number, plan: number, table: BindingTable): native.Work {
+  const left = millisecondsLeft(submission.frame.deadline);
+  return {
+    device: submission.device.id,
+    spareNanoseconds: spareTime(submission),
+    cancellation,
+    millisecondsLeft: left,
+    plan,
+    table,
+  };
 }
 
 /** Returns whether so much is queued that the caller should wait for room. */
-function submit(order: Order, kind: number, buffer: number, plan: number, table: BindingTable): boolean {
-  const wait = isReady(order) ? null : order.wait;
-  const { signal } = order;
+function submit(submission: Submission, kind: number, buffer: number, plan: number, table: BindingTable): boolean {
+  const wait = isReady(submission) ? null : submission.wait;
+  const { signal } = submission;
   wait?.share();
   signal?.share();
-  const scope = scopeOf(order.frame);
-  const operation = { kind, buffer, lane: scope.lane, isFromBlockingCall: order.frame.blocking, wait, signal };
-  const [backlog, ownBacklog] = native.submit(workOf(order, scope.share(), plan, table), operation);
+  const scope = scopeOf(submission.frame);
+  const operation = { kind, buffer, lane: scope.lane, isFromBlockingCall: submission.frame.blocking, wait, signal };
+  const [backlog, ownBacklog] = native.submit(workOf(submission, scope.share(), plan, table), operation);
   scope.noteQueued(signal);
   queuesChanged();
   return backlog > MAX_BACKLOG && ownBacklog > MAX_SMALL_BACKLOG;
 }
 
-function tryRun(order: Order, plan: number, table: BindingTable): boolean {
-  if (order.device.isAsynchronous || !isReady(order)) return false;
-  const work = workOf(order, NO_SLOT, plan, table);
+function tryRun(submission: Submission, plan: number, table: BindingTable): boolean {
+  if (submission.device.isAsynchronous || !isReady(submission)) return false;
+  const work = workOf(submission, NO_SLOT, plan, table);
   const outcome = work.spareNanoseconds !== 0 && native.run(work);
-  if (outcome === true) order.signal?.signal();
-  else if (outcome) order.signal?.fail(outcome);
+  if (outcome === true) submission.signal?.signal();
+  else if (outcome) submission.signal?.fail(outcome);
   return outcome !== false;
 }
 
-export function queueBarrier(order: Order): void {
-  if (isReady(order)) order.signal?.signal();
-  else submit(order, Operation.barrier, NO_SLOT, NO_SLOT, NO_TABLE);
+export function queueBarrier(submission: Submission): void {
+  if (isReady(submission)) submission.signal?.signal();
+  else submit(submission, Operation.barrier, NO_SLOT, NO_SLOT, NO_TABLE);
 }
 
 /** The buffer may be named at once, but has memory only from `signal` on. */
-export function queueAlloca(order: Order, byteLength: number, kind: MemoryKind): HalBuffer {
-  const ready = isReady(order);
-  const buffer = HalBuffer.allocate(order.device, byteLength, kind, !ready);
+export function queueAlloca(submission: Submission, byteLength: number, kind: MemoryKind): HalBuffer {
+  const ready = isReady(submission);
+  const buffer = HalBuffer.allocate(submission.device, byteLength, kind, !ready);
   buffer.transient = true;
-  if (ready) order.signal?.signal();
-  else submit(order, Operation.alloca, buffer.id, NO_SLOT, NO_TABLE);
+  if (ready) submission.signal?.signal();
+  else submit(submission, Operation.alloca, buffer.id, NO_SLOT, NO_TABLE);
   return buffer;
 }
 
 /** Frees a transient buffer's memory. Any other buffer keeps it until its last reference goes. */
-export function queueDealloca(order: Order, buffer: HalBuffer): void {
-  if (!buffer.root.transient) return queueBarrier(order);
-  if (isReady(order)) {
+export function queueDealloca(submission: Submission, buffer: HalBuffer): void {
+  if (!buffer.root.transient) return queueBarrier(submission);
+  if (isReady(submission)) {
     native.deallocate(buffer.id);
-    order.signal?.signal();
+    submission.signal?.signal();
   } else {
-    submit(order, Operation.dealloca, buffer.id, NO_SLOT, NO_TABLE);
+    submit(submission, Operation.dealloca, buffer.id, NO_SLOT, NO_TABLE);
   }
 }
 
@@ -117,25 +124,29 @@ export function endTurn(device: HalDevice, frame: CallFrame): void {
 }
 
 /** This and the functions below return whether so much is queued that the caller should wait for room. */
-export function queueExecute(order: Order, commands: HalCommandBuffer, table: BindingTable = NO_TABLE): boolean {
+export function queueExecute(
+  submission: Submission,
+  commands: HalCommandBuffer,
+  table: BindingTable = NO_TABLE,
+): boolean {
   const plan = commands.id;
-  return !tryRun(order, plan, table) && submit(order, Operation.execute, NO_SLOT, plan, table);
+  return !tryRun(submission, plan, table) && submit(submission, Operation.execute, NO_SLOT, plan, table);
 }
 
 /** Runs what `record` records, once. */
-export function queueCommands(order: Order, record: (commands: HalCommandBuffer) => void): boolean {
-  const commands = new HalCommandBuffer(order.device, false);
+export function queueCommands(submission: Submission, record: (commands: HalCommandBuffer) => void): boolean {
+  const commands = new HalCommandBuffer(submission.device, false);
   try {
     record(commands);
     commands.finalize();
-    return queueExecute(order, commands);
+    return queueExecute(submission, commands);
   } finally {
     commands.release();
   }
 }
 
 export function queueFill(
-  order: Order,
+  submission: Submission,
   target: HalBuffer,
   offset: number,
   length: number,
@@ -143,16 +154,16 @@ export function queueFill(
   patternLength: number,
 ): boolean {
   target.checkWritable();
-  return queueCommands(order, (commands) => {
+  return queueCommands(submission, (commands) => {
     commands.fill(pattern, patternLength);
     commands.bind(target, 0, offset, length);
   });
 }
 
 /** Copies `data` before it returns. */
-export function queueUpdate(order: Order, data: Uint8Array, target: HalBuffer, offset: number): boolean {
+export function queueUpdate(submission: Submission, data: Uint8Array, target: HalBuffer, offset: number): boolean {
   target.checkWritable();
-  return queueCommands(order, (commands) => {
+  return queueCommands(submission, (commands) => {
     commands.update(data);
     commands.bind(target, 0, offset, data.byteLength);
   });
@@ -160,7 +171,7 @@ export function queueUpdate(order: Order, data: Uint8Array, target: HalBuffer, o
 
 /** Between any two buffers. One that wraps a mapped file is read from the file, so that it is not held twice. */
 export function queueCopy(
-  order: Order,
+  submission: Submission,
   source: HalBuffer,
   sourceOffset: number,
   target: HalBuffer,
@@ -168,7 +179,7 @@ export function queueCopy(
   length: number,
 ): boolean {
   target.checkWritable();
-  return queueCommands(order, (commands) => {
+  return queueCommands(submission, (commands) => {
     const resolved = source.lengthOf(sourceOffset, length);
     commands.copy();
     commands.bind(source, 0, sourceOffset, resolved);

@@ -8,7 +8,7 @@ import { HalCommandBuffer } from "../core/command-buffer.ts";
 import { HalAllocator, HalDevice } from "../core/device.ts";
 import { HalExecutable } from "../core/executable.ts";
 import { HalFence } from "../core/fence.ts";
-import type { Order } from "../core/queue.ts";
+import type { Submission } from "../core/queue.ts";
 
 export type RefArgument = VmObject | null;
 
@@ -96,7 +96,12 @@ export function asLength(value: I64): number {
   return value === WHOLE_BUFFER ? WHOLE_BUFFER : asSize(value);
 }
 
-export function asOrder(frame: CallFrame, device: RefArgument, wait: RefArgument, signal: RefArgument): Order {
+export function asSubmission(
+  frame: CallFrame,
+  device: RefArgument,
+  wait: RefArgument,
+  signal: RefArgument,
+): Submission {
   return { device: asDevice(device), wait: asFenceOrNull(wait), signal: asFenceOrNull(signal), frame };
 }
 
@@ -114,7 +119,5 @@ export function memoryKindFor(
   if (device.sharesHostMemory || (memoryTypes & HOST_VISIBLE) === 0) return MemoryKind.device;
   // A CPU's kernels may use it in place, and for them it is more than a hint.
   if (programDevices.some((other) => other.sharesHostMemory)) return MemoryKind.staging;
-  return (memoryTypes & DEVICE_LOCAL) === 0 || byteLength <= MAX_STAGING_BYTES
-    ? MemoryKind.staging
-    : MemoryKind.device;
+  return (memoryTypes & DEVICE_LOCAL) === 0 || byteLength <= MAX_STAGING_BYTES ? MemoryKind.staging : MemoryKind.device;
 }

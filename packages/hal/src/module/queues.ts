@@ -21,7 +21,7 @@ import {
   asCommandBuffer,
   asDevice,
   asLength,
-  asOrder,
+  asSubmission,
   asSize,
 } from "./arguments.ts";
 import { memoryKindFor, type RefArgument as R, wrongType } from "./arguments.ts";
@@ -35,7 +35,7 @@ const READ_ACCESS = 1;
 class HalFile extends VmObject {
   readonly content: HalBuffer;
 
-  /** Takes over the reference. */
+  /** The caller's reference to `content` becomes this object's. */
   constructor(content: HalBuffer) {
     super();
     this.content = content;
@@ -75,9 +75,9 @@ function defineCopy(name: string, sourceOf: (ref: R) => HalBuffer, targetOf: (re
     name,
     "rIrrrIrIII_v",
     (_s, frame, device: R, _queues: I64, wait: R, signal: R, source: R, from: I64, target: R, to: I64, length: I64) => {
-      const order = asOrder(frame, device, wait, signal);
+      const submission = asSubmission(frame, device, wait, signal);
       return keepPace(
-        queueCopy(order, sourceOf(source), asSize(from), targetOf(target), asSize(to), asLength(length)),
+        queueCopy(submission, sourceOf(source), asSize(from), targetOf(target), asSize(to), asLength(length)),
         frame,
       );
     },
@@ -100,19 +100,20 @@ export const queueFunctions: readonly HalFunction[] = [
       usage: number,
       size: I64,
     ) => {
-      const order = asOrder(frame, device, wait, signal);
-      const constant = allocateConstant(frame, order.device, asSize(size), usage);
-      if (constant) queueBarrier(order);
+      const submission = asSubmission(frame, device, wait, signal);
+      const constant = allocateConstant(frame, submission.device, asSize(size), usage);
+      if (constant) queueBarrier(submission);
       return (
-        constant ?? queueAlloca(order, asSize(size), memoryKindFor(order.device, types, asSize(size), state.devices))
+        constant ??
+        queueAlloca(submission, asSize(size), memoryKindFor(submission.device, types, asSize(size), state.devices))
       );
     },
   ),
   define("device.queue.dealloca", "rIrrrI_v", (_s, frame, device: R, _queues: I64, wait: R, signal: R, buffer: R) =>
-    queueDealloca(asOrder(frame, device, wait, signal), asBuffer(buffer)),
+    queueDealloca(asSubmission(frame, device, wait, signal), asBuffer(buffer)),
   ),
   define("device.queue.barrier", "rIrrI_v", (_s, frame, device: R, _queues: I64, wait: R, signal: R) =>
-    queueBarrier(asOrder(frame, device, wait, signal)),
+    queueBarrier(asSubmission(frame, device, wait, signal)),
   ),
   defineWaiting(
     "device.queue.fill",
@@ -130,16 +131,16 @@ export const queueFunctions: readonly HalFunction[] = [
       pattern: I64,
       width: number,
     ) => {
-      const order = asOrder(frame, device, wait, signal);
-      return keepPace(queueFill(order, asBuffer(target), asSize(at), asLength(length), pattern, width), frame);
+      const submission = asSubmission(frame, device, wait, signal);
+      return keepPace(queueFill(submission, asBuffer(target), asSize(at), asLength(length), pattern, width), frame);
     },
   ),
   defineWaiting(
     "device.queue.update",
     "rIrrrIrIII_v",
     (_s, frame, device: R, _queues: I64, wait: R, signal: R, source: R, from: I64, target: R, to: I64, length: I64) => {
-      const order = asOrder(frame, device, wait, signal);
-      return keepPace(queueUpdate(order, rangeOfBytes(source, from, length), asBuffer(target), asSize(to)), frame);
+      const submission = asSubmission(frame, device, wait, signal);
+      return keepPace(queueUpdate(submission, rangeOfBytes(source, from, length), asBuffer(target), asSize(to)), frame);
     },
   ),
   defineCopy("device.queue.copy", asBuffer, asBuffer),
@@ -152,14 +153,14 @@ export const queueFunctions: readonly HalFunction[] = [
     "device.queue.execute",
     "rIrrrI_v",
     (_s, frame, device: R, _queues: I64, wait: R, signal: R, commands: R) =>
-      keepPace(queueExecute(asOrder(frame, device, wait, signal), asCommandBuffer(commands)), frame),
+      keepPace(queueExecute(asSubmission(frame, device, wait, signal), asCommandBuffer(commands)), frame),
   ),
   defineWaiting(
     "device.queue.execute.indirect",
     "rIrrrICrIID_v",
     (_s, frame, device: R, _queues: I64, wait: R, signal: R, commands: R, _flags: I64, table: (R | I64)[]) => {
-      const order = asOrder(frame, device, wait, signal);
-      return keepPace(queueExecute(order, asCommandBuffer(commands), asTable(order.device, table)), frame);
+      const submission = asSubmission(frame, device, wait, signal);
+      return keepPace(queueExecute(submission, asCommandBuffer(commands), asTable(submission.device, table)), frame);
     },
   ),
   // Nothing is ever held back, so there is nothing to flush.

@@ -1,5 +1,5 @@
 import { borrow, invalidArgument, toRtError } from "@rt/base/internal";
-import { asBuffer, asOrder, type Order, type RefArgument as R } from "@rt/hal/internal";
+import { asBuffer, asSubmission, type Submission, type RefArgument as R } from "@rt/hal/internal";
 import type { CallFrame, HostFunction, HostModule, I64 } from "@rt/vm/kit";
 import { ParameterSet } from "../parameter-set.ts";
 import { Parameters } from "../parameters.ts";
@@ -22,11 +22,11 @@ function borrowSet(parameters: Parameters): ParameterSet {
 type Tables = [keys: R, text: R, spans: R];
 
 /** A failure reaches whatever waits for the operation, as well as the program. */
-function* failingFence(order: Order, steps: Steps<unknown>): Steps<unknown> {
+function* failingFence(submission: Submission, steps: Steps<unknown>): Steps<unknown> {
   try {
     return yield* steps;
   } catch (error) {
-    order.signal?.fail(toRtError(error));
+    submission.signal?.fail(toRtError(error));
     throw error;
   }
 }
@@ -35,11 +35,11 @@ function* failingFence(order: Order, steps: Steps<unknown>): Steps<unknown> {
 function define<Rest extends unknown[]>(
   name: string,
   signature: string,
-  body: (state: ModuleState, order: Order, ...rest: Rest) => Steps<unknown>,
+  body: (state: ModuleState, submission: Submission, ...rest: Rest) => Steps<unknown>,
 ): HostFunction<ModuleState> {
   const call = (state: ModuleState, frame: CallFrame, device: R, _queues: I64, wait: R, signal: R, ...rest: Rest) => {
-    const order = asOrder(frame, device, wait, signal);
-    return runSteps(frame, failingFence(order, body(state, order, ...rest)));
+    const submission = asSubmission(frame, device, wait, signal);
+    return runSteps(frame, failingFence(submission, body(state, submission, ...rest)));
   };
   return { name, signature, suspends: true, call: call as unknown as HostFunction<ModuleState>["call"] };
 }
@@ -49,15 +49,15 @@ const functions: readonly HostFunction<ModuleState>[] = [
   define(
     "load",
     "rIrrrIiirrr_r",
-    function* (state, order, scope: R, _queues: I64, memoryTypes: number, usage: number, ...tables: Tables) {
-      return yield* load(state, order, yield* resolveSpans(state, [scope, ...tables]), memoryTypes, usage);
+    function* (state, submission, scope: R, _queues: I64, memoryTypes: number, usage: number, ...tables: Tables) {
+      return yield* load(state, submission, yield* resolveSpans(state, [scope, ...tables]), memoryTypes, usage);
     },
   ),
-  define("gather", "rIrrrrrrr_v", function* (state, order, scope: R, target: R, ...tables: Tables) {
-    yield* gather(state, order, yield* resolveSpans(state, [scope, ...tables]), asBuffer(target));
+  define("gather", "rIrrrrrrr_v", function* (state, submission, scope: R, target: R, ...tables: Tables) {
+    yield* gather(state, submission, yield* resolveSpans(state, [scope, ...tables]), asBuffer(target));
   }),
-  define("scatter", "rIrrrrrrr_v", function* (state, order, source: R, ...named: SpanArguments) {
-    yield* scatter(state.set, order, yield* resolveSpans(state, named), asBuffer(source));
+  define("scatter", "rIrrrrrrr_v", function* (state, submission, source: R, ...named: SpanArguments) {
+    yield* scatter(state.set, submission, yield* resolveSpans(state, named), asBuffer(source));
   }),
 ];
 

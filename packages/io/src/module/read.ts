@@ -1,4 +1,4 @@
-import { allocateConstant, HalBuffer, IMMUTABLE_USAGE, memoryKindFor, type Order } from "@rt/hal/internal";
+import { allocateConstant, HalBuffer, IMMUTABLE_USAGE, memoryKindFor, type Submission } from "@rt/hal/internal";
 import { VmList } from "@rt/vm/kit";
 import { MAPPABLE_ALIGNMENT } from "@rt/formats/internal";
 import { pauseIfDue, type Steps } from "../steps.ts";
@@ -12,15 +12,15 @@ function isMappable({ parameter: { entry }, parameterOffset, bufferOffset, lengt
   );
 }
 
-/** Gives a list with a buffer for each span, whose content is there once `order` signals. */
+/** Gives a list with a buffer for each span, whose content is there once `submission` signals. */
 export function* load(
   state: ModuleState,
-  order: Order,
+  submission: Submission,
   spans: readonly Span[],
   memoryTypes: number,
   usage: number,
 ): Steps<VmList> {
-  const { device } = order;
+  const { device } = submission;
   // A buffer that the program may change gets memory of its own, so that a later load finds the file's values.
   const mayMap = device.sharesHostMemory && (usage & IMMUTABLE_USAGE) !== 0;
   const buffers = new VmList("hal.buffer");
@@ -41,24 +41,24 @@ export function* load(
       } else {
         const size = bufferOffset + length;
         const target = keep(
-          allocateConstant(order.frame, device, size, usage) ??
+          allocateConstant(submission.frame, device, size, usage) ??
             HalBuffer.allocate(device, size, memoryKindFor(device, memoryTypes, size)),
         );
         transfers.push({ parameter, parameterOffset, bufferOffset, length, target });
       }
       yield* pauseIfDue(buffers.length);
     }
-    yield* queueTransfers(order, transfers, state.meter);
+    yield* queueTransfers(submission, transfers, state.meter);
     return buffers.retain();
   } finally {
     buffers.release();
   }
 }
 
-export function gather(state: ModuleState, order: Order, spans: readonly Span[], target: HalBuffer): Steps {
+export function gather(state: ModuleState, submission: Submission, spans: readonly Span[], target: HalBuffer): Steps {
   target.checkWritable();
   const transfers = spans.map(({ parameter, parameterOffset, bufferOffset, length }) => {
     return { parameter, parameterOffset, bufferOffset, length: target.lengthOf(bufferOffset, length), target };
   });
-  return queueTransfers(order, transfers, state.meter);
+  return queueTransfers(submission, transfers, state.meter);
 }

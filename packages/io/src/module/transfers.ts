@@ -1,4 +1,11 @@
-import { HalBuffer, type HalCommandBuffer, HalFence, type Order, queueBarrier, queueCommands } from "@rt/hal/internal";
+import {
+  HalBuffer,
+  type HalCommandBuffer,
+  HalFence,
+  type Submission,
+  queueBarrier,
+  queueCommands,
+} from "@rt/hal/internal";
 import type { ParameterFile } from "../parameter-file.ts";
 import { pauseIfDue, type Steps } from "../steps.ts";
 import type { ProgressMeter } from "./progress.ts";
@@ -60,26 +67,30 @@ function record(commands: HalCommandBuffer, batch: readonly Transfer[]): void {
   }
 }
 
-/** Queues the transfers between the fences of `order`. It waits for them only to report progress. */
-export function* queueTransfers(order: Order, transfers: readonly Transfer[], meter: ProgressMeter | undefined): Steps {
+/** Queues the transfers between the fences of `submission`. It waits for them only to report progress. */
+export function* queueTransfers(
+  submission: Submission,
+  transfers: readonly Transfer[],
+  meter: ProgressMeter | undefined,
+): Steps {
   // Waiting behind a fence that is not yet reached could be waiting for the program itself.
-  const follows = meter !== undefined && (order.wait?.reached() ?? true) === true;
-  let previous = order.wait?.retain() ?? null;
+  const follows = meter !== undefined && (submission.wait?.reached() ?? true) === true;
+  let previous = submission.wait?.retain() ?? null;
   try {
     for (const batch of inBatches(transfers)) {
       const wait = previous;
       previous = HalFence.create();
       try {
-        queueCommands({ ...order, wait, signal: previous }, (commands) => record(commands, batch));
+        queueCommands({ ...submission, wait, signal: previous }, (commands) => record(commands, batch));
       } finally {
         wait?.release();
       }
-      yield* follows ? waitFor(previous, order.frame) : pauseIfDue();
+      yield* follows ? waitFor(previous, submission.frame) : pauseIfDue();
       for (const { parameter, length } of batch) meter?.count(parameter, length);
       meter?.report();
     }
     meter?.report();
-    queueBarrier({ ...order, wait: previous });
+    queueBarrier({ ...submission, wait: previous });
   } finally {
     previous?.release();
   }

@@ -1,5 +1,5 @@
 import { RtError } from "@rt/base";
-import { type HalBuffer, type Order, readBytes, readBytesSync } from "@rt/hal/internal";
+import { type HalBuffer, type Submission, readBytes, readBytesSync } from "@rt/hal/internal";
 import type { ParameterFile } from "../parameter-file.ts";
 import { describeParameter, type ParameterSet } from "../parameter-set.ts";
 import { step, type Steps } from "../steps.ts";
@@ -68,14 +68,14 @@ function* inTurn(set: ParameterSet, write: Steps): Steps {
   }
 }
 
-/** Unlike a read, this returns only when it is done: the program waits here for `order` to let it start. */
-export function* scatter(set: ParameterSet, order: Order, spans: readonly Span[], source: HalBuffer): Steps {
+/** Unlike a read, this returns only when it is done: the program waits here for `submission` to let it start. */
+export function* scatter(set: ParameterSet, submission: Submission, spans: readonly Span[], source: HalBuffer): Steps {
   for (const span of spans) {
     checkWritable(span);
     source.lengthOf(span.bufferOffset, span.length);
   }
-  if (order.wait) yield* waitFor(order.wait, order.frame);
+  if (submission.wait) yield* waitFor(submission.wait, submission.frame);
   const write = writeFiles(source, spans);
-  yield* order.frame.blocking ? write : inTurn(set, write);
-  order.signal?.signal();
+  yield* submission.frame.blocking ? write : inTurn(set, write);
+  submission.signal?.signal();
 }
