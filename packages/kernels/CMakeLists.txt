@@ -26,19 +26,24 @@ function(add_instruction_set name)
   target_link_libraries(kernels PRIVATE ${name})
 endfunction()
 
-set(ALL attention attention_few attention_many conv conv_transpose depthwise ending linear matmul pool product rows symbols tile
-  winograd)
+set(ALL attention attention_few attention_many conv conv_transpose depthwise dots ending integer_product linear
+  linear_blocks matmul pool product quantize recurrent rows symbols tile winograd)
 add_instruction_set(portable NAMESPACE portable FLAGS -DRT_PORTABLE SOURCES ${ALL})
 if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
   set(AVX2 -mavx2 -mfma -mf16c)
   set(AVX512 ${AVX2} -mavx512f -mavx512vl -mavx512bw -mavx512dq)
   add_instruction_set(avx2 NAMESPACE avx2 FLAGS ${AVX2} SOURCES ${ALL})
   add_instruction_set(avx512 NAMESPACE avx512 FLAGS ${AVX512} SOURCES ${ALL})
+  add_instruction_set(avxvnni NAMESPACE avx2 FLAGS ${AVX2} -mavxvnni -DRT_EXTENSION=avxvnni SOURCES dots)
+  add_instruction_set(avx512vnni NAMESPACE avx512 FLAGS ${AVX512} -mavx512vnni -DRT_EXTENSION=avx512vnni SOURCES dots)
   add_instruction_set(avx512bf16 NAMESPACE avx512 FLAGS ${AVX512} -mavx512bf16 SOURCES linear_avx512bf16)
-  add_instruction_set(amx NAMESPACE avx512 FLAGS ${AVX512} -mavx512bf16 -mamx-tile -mamx-bf16 SOURCES linear_amx)
+  add_instruction_set(amx NAMESPACE avx512 FLAGS ${AVX512} -mavx512bf16 -mamx-tile -mamx-bf16 -mamx-int8
+    SOURCES dots_amx linear_amx)
 elseif(CMAKE_SYSTEM_PROCESSOR STREQUAL aarch64)
   # Scheduling before registers are allocated makes the tiles spill.
   add_instruction_set(neon NAMESPACE neon FLAGS -fno-schedule-insns SOURCES ${ALL})
+  add_instruction_set(neondot NAMESPACE neon FLAGS -fno-schedule-insns -march=armv8.2-a+dotprod -DRT_EXTENSION=neondot
+    SOURCES dots)
 endif()
 
 rt_add_addon(rt_kernels native/addon.cc)

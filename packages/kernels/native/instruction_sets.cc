@@ -6,6 +6,8 @@
 #include <cpuid.h>
 #include <sys/syscall.h>
 #include <unistd.h>
+#elif defined(__aarch64__)
+#include <sys/auxv.h>
 #endif
 
 #define RT_INSTRUCTION_SET(constant, name, is_present, base) \
@@ -36,20 +38,27 @@ struct Cpuid {
 // The builtin also asks whether the system saves the registers.
 bool HasAvx2() { return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") && Cpuid(1).c & bit_F16C; }
 
+bool HasAvxVnni() { return HasAvx2() && Cpuid(7, 1).a & bit_AVXVNNI; }
+
 bool HasAvx512() {
   return HasAvx2() && __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512vl") &&
          __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512dq");
 }
 
-bool HasAvx512Bf16() { return HasAvx512() && __builtin_cpu_supports("avx512bf16"); }
+bool HasAvx512Vnni() { return HasAvx512() && __builtin_cpu_supports("avx512vnni"); }
+bool HasAvx512Bf16() { return HasAvx512Vnni() && __builtin_cpu_supports("avx512bf16"); }
 
 // Linux lets a process use the tiles only once it has asked.
 bool HasAmx() {
-  constexpr unsigned kBf16AndTiles = 1 << 22 | 1 << 24;
+  constexpr unsigned kTilesBf16AndInt8 = 1 << 22 | 1 << 24 | 1 << 25;
   constexpr int kRequestPermission = 0x1023, kTileData = 18;
-  return HasAvx512Bf16() && (Cpuid(7).d & kBf16AndTiles) == kBf16AndTiles &&
+  return HasAvx512Bf16() && (Cpuid(7).d & kTilesBf16AndInt8) == kTilesBf16AndInt8 &&
          syscall(SYS_arch_prctl, kRequestPermission, kTileData) == 0;
 }
+
+#elif defined(__aarch64__)
+
+bool HasNeonDot() { return getauxval(AT_HWCAP) & HWCAP_ASIMDDP; }
 
 #endif
 
@@ -58,13 +67,16 @@ bool HasAmx() {
 RT_INSTRUCTION_SET(kPortable, portable, Always, nullptr);
 #if defined(__x86_64__)
 RT_INSTRUCTION_SET(kAvx2, avx2, HasAvx2, nullptr);
+RT_INSTRUCTION_SET(kAvxVnni, avxvnni, HasAvxVnni, &kAvx2);
 RT_INSTRUCTION_SET(kAvx512, avx512, HasAvx512, nullptr);
-RT_INSTRUCTION_SET(kAvx512Bf16, avx512bf16, HasAvx512Bf16, &kAvx512);
-RT_INSTRUCTION_SET(kAmx, amx, HasAmx, &kAvx512);
-constexpr const InstructionSet* kSets[] = {&kPortable, &kAvx2, &kAvx512, &kAvx512Bf16, &kAmx};
+RT_INSTRUCTION_SET(kAvx512Vnni, avx512vnni, HasAvx512Vnni, &kAvx512);
+RT_INSTRUCTION_SET(kAvx512Bf16, avx512bf16, HasAvx512Bf16, &kAvx512Vnni);
+RT_INSTRUCTION_SET(kAmx, amx, HasAmx, &kAvx512Vnni);
+constexpr const InstructionSet* kSets[] = {&kPortable, &kAvx2, &kAvxVnni, &kAvx512, &kAvx512Vnni, &kAvx512Bf16, &kAmx};
 #elif defined(__aarch64__)
 RT_INSTRUCTION_SET(kNeon, neon, Always, nullptr);
-constexpr const InstructionSet* kSets[] = {&kPortable, &kNeon};
+RT_INSTRUCTION_SET(kNeonDot, neondot, HasNeonDot, &kNeon);
+constexpr const InstructionSet* kSets[] = {&kPortable, &kNeon, &kNeonDot};
 #else
 constexpr const InstructionSet* kSets[] = {&kPortable};
 #endif

@@ -48,6 +48,7 @@ enum class Activation : int32_t {
 };
 enum class Residual : int32_t { kNone, kBeforeActivation, kAfterActivation };
 enum class PoolMode : int32_t { kMax, kAverage, kAverageWithPadding };
+enum class Cell : int32_t { kTanh, kRelu, kGru, kGruResetAfter, kLstm };
 
 struct EndingScalars {
   Flag has_bias;
@@ -149,6 +150,75 @@ struct PoolParameters {
   WindowScalars window;
   Int pad_bottom, pad_right;
   Scalar<PoolMode, PoolMode> mode;
+  Workgroup group;
+};
+
+struct BlocksParameters {
+  Input x;
+  Tensor<const char> weights;
+  Input bias, residual;
+  Output y;
+  Int rows, columns, depth, x_offset, x_row_stride;
+  Int bits, block_size;
+  Flag has_half_scales, has_zeros, has_offsets, rounds_x;
+  EndingScalars ending;
+  Workgroup group;
+};
+
+struct RangeParameters {
+  Input x;
+  Output y;
+  Int length;
+  Workgroup group;
+};
+
+struct QuantizeParameters {
+  Input x, quantization;
+  Tensor<uint8_t> y;
+  Int length;
+  Flag is_range;
+  Int low, high;
+  Workgroup group;
+};
+
+struct IntegerToF32Parameters {
+  Tensor<const uint8_t> x;
+  Tensor<const char> weights;
+  Input quantization, bias, residual;
+  Output y;
+  WindowScalars window;
+  Int out_channels;
+  Flag is_signed, is_range, has_zeros;
+  EndingScalars ending;
+  Workgroup group;
+};
+
+struct IntegerToI8Parameters {
+  Tensor<const uint8_t> x;
+  Tensor<const char> weights;
+  Input quantization, bias;
+  Tensor<const uint8_t> residual;
+  Tensor<uint8_t> y;
+  WindowScalars window;
+  Int out_channels;
+  Flag is_signed, is_range, has_zeros, has_bias, has_residual;
+  Float sum_scale;
+  Int sum_low, sum_high;
+  Float residual_scale;
+  Int residual_zero;
+  Flag is_residual_signed;
+  Float y_scale;
+  Int y_zero, y_low, y_high;
+  Workgroup group;
+};
+
+struct RecurrentParameters {
+  Input x, weights, bias, initial;
+  Tensor<const int32_t> lengths;
+  Output y;
+  Int steps, batch, directions, hidden;
+  Scalar<Cell, Cell> cell;
+  Flag is_reversed, has_initial, has_lengths;
   Workgroup group;
 };
 

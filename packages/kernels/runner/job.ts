@@ -27,7 +27,7 @@ export function encodeJob({ kernel, scalars, lengths, groups, threads }: Job): B
     words.push(kernel.floats.includes(name) ? floatBits(value) : value);
   }
   for (const { name, type } of kernel.tensors) {
-    const elementBytes = type === "f32" ? 4 : 2;
+    const elementBytes = Number(type.slice(1)) / 8;
     words.push(elementBytes, elementBytes * (lengths[name] ?? 0));
   }
   const symbol = Buffer.from(kernel.symbol.padEnd(64, "\0"));

@@ -75,7 +75,9 @@ template <int kLanes, int kSums>
 [[gnu::target("avx2,fma")]] double SpinAvx2() { return Spin<8, 12>(); }
 [[gnu::target("avx512f")]] double SpinAvx512() { return Spin<16, 12>(); }
 double SpinOn(const char* set) {
-  return strcmp(set, "portable") == 0 ? Spin<4, 12>() : strcmp(set, "avx2") == 0 ? SpinAvx2() : SpinAvx512();
+  return strcmp(set, "portable") == 0                              ? Spin<4, 12>()
+         : strcmp(set, "avx2") == 0 || strcmp(set, "avxvnni") == 0 ? SpinAvx2()
+                                                                   : SpinAvx512();
 }
 #else
 double SpinOn(const char*) { return Spin<4, 24>(); }

@@ -1,5 +1,5 @@
 /** A tensor's element type in MLIR, which is also the unit of its offset. */
-export type ElementType = "f32" | "i16";
+export type ElementType = "f32" | "i8" | "i16" | "i32";
 
 /**
  * How a module calls a kernel. Users keep their modules, so a symbol's operands and meaning never change.
@@ -27,7 +27,7 @@ export interface Kernel<Tensor extends string = string, Scalar extends string = 
 export type TensorName<K extends Kernel> = K["tensors"][number]["name"];
 export type ScalarName<K extends Kernel> = K["scalars"][number];
 
-const FLOATS: readonly string[] = ["alpha", "beta", "scale", "epsilon"];
+const FLOATS: readonly string[] = ["alpha", "beta", "scale", "epsilon", "sumScale", "residualScale", "yScale"];
 
 export function describeKernel<const Tensor extends string, const Scalar extends string>(
   symbol: string,

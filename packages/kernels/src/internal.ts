@@ -14,3 +14,17 @@ export {
 } from "./pack.ts";
 export { attention, linear, type LinearKernel, matmul } from "./products.ts";
 export { norm, rotary, softmax } from "./rows.ts";
+export type { Grid } from "./grid.ts";
+export { type BlockFormat, blockFormatOf, type BlockMatrix, packBlocks, packedBlocksLength } from "./pack-blocks.ts";
+export { hasIntegerZeros, type IntegerMatrix, packedIntegersLength, packIntegers } from "./pack-integers.ts";
+export {
+  integerProduct,
+  integerProductToBytes,
+  type IntegerScalar,
+  linearBlocks,
+  MAX_QUANTIZED_DEPTH,
+  quantize,
+  range,
+  RANGE_LENGTH,
+} from "./quantized.ts";
+export { Cell, MAX_HIDDEN, recurrent } from "./recurrent.ts";

@@ -1,5 +1,6 @@
 // The layout of a matrix of weights. It is the same for every processor, and never changes.
 import { checkSize, invalidArgument } from "@rt/base/internal";
+import { checkGrid } from "./grid.ts";
 
 /** A matrix is cut into panels of this many columns, each stored whole, row by row. Zeros fill the last one. */
 export const PANEL_COLUMNS = 16;
@@ -85,15 +86,11 @@ function pairer({ type, data, depthStride, columnStride }: Matrix, target: Bits)
 }
 
 function checkMatrix(matrix: Matrix, format: WeightFormat): void {
-  const { type, data, offset = 0, depth, columns, depthStride, columnStride } = matrix;
+  const { type, data, depth, columns } = matrix;
   if (format !== type && format !== "bf16Pairs") throw invalidArgument("the format", `${type} or bf16Pairs`, format);
   const Elements = type === "f32" ? Float32Array : Uint16Array;
   if (!(data instanceof Elements)) throw invalidArgument(`the data of ${type} weights`, `a ${Elements.name}`, data);
-  for (const [name, size] of Object.entries({ offset, depth, columns, depthStride, columnStride }))
-    checkSize(name, size);
-  if (depth === 0 || columns === 0) return;
-  const needed = offset + (depth - 1) * depthStride + (columns - 1) * columnStride + 1;
-  if (data.length < needed) throw invalidArgument("the length of the matrix's data", `at least ${needed}`, data.length);
+  checkGrid("matrix's data", matrix, depth, columns);
 }
 
 /**

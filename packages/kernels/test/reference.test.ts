@@ -1,12 +1,24 @@
 // Each kernel against a plain reference in f64. RT_TEST_SEED and RT_TEST_CASES ask for other cases, and for more.
 import { execFileSync, spawnSync } from "node:child_process";
-import { attention, conv, cpuInstructionSets, depthwise, linear, pool, rotary } from "@rt/kernels/internal";
+import {
+  attention,
+  conv,
+  cpuInstructionSets,
+  depthwise,
+  linear,
+  linearBlocks,
+  pool,
+  recurrent,
+  rotary,
+} from "@rt/kernels/internal";
 import { expect, test } from "vitest";
 import { encodeJob, runnerPath } from "../runner/job.ts";
 import { attentionCase } from "./cases/attention.ts";
 import { convCase, deepConvCase, depthwiseCase, poolCase, squareConvCase } from "./cases/images.ts";
 import { activationCase, linearCase, matmulCase } from "./cases/products.ts";
+import * as quantized from "./cases/quantized.ts";
 import { Random } from "./cases/random.ts";
+import { recurrentCase } from "./cases/recurrent.ts";
 import { normCase, rotaryCase, softmaxCase } from "./cases/rows.ts";
 
 const SEED = Number(process.env.RT_TEST_SEED ?? 1);
@@ -17,12 +29,32 @@ const COMMANDS = [
   ...SETS.map((set) => [runnerPath(), "check", set]),
   ...(process.env.RT_TEST_SANITIZERS ? SETS.map((set) => [runnerPath("asan"), "check", set]) : []),
   ...(process.env.RT_TEST_NEON
-    ? [["qemu-aarch64", "-L", "/usr/aarch64-linux-gnu", runnerPath("arm64"), "check", "neon"]]
+    ? ["neon", "neondot"].map((set) => [
+        "qemu-aarch64",
+        "-L",
+        "/usr/aarch64-linux-gnu",
+        runnerPath("arm64"),
+        "check",
+        set,
+      ])
     : []),
 ];
 
-function encode(random, { kernel, scalars, tensors, expected }) {
-  const contents = { y: new Float32Array(expected.length).fill(random.pick([NaN, 1e30])), ...tensors };
+const resultFor = ({ Result = Float32Array, expected, resultLength = expected.length }) => new Result(resultLength);
+
+/** Each case's status and result, from what the runner wrote. */
+function decode(cases, output) {
+  let at = 0;
+  return cases.map((each) => {
+    const [status, result] = [output[at], resultFor(each)];
+    new Uint8Array(result.buffer).set(output.subarray(at + 4, (at += 4 + result.byteLength)));
+    return { status, result };
+  });
+}
+
+function encode(random, each) {
+  const { kernel, scalars, tensors } = each;
+  const contents = { y: resultFor(each).fill(random.pick([NaN, 1e30, 77])), ...tensors };
   const lengths = Object.fromEntries(Object.entries(contents).map(([name, data]) => [name, data.length]));
   const [groups, threads] = [random.pick([1, 2, 96, random.int(1, 300)]), random.pick([1, 2, 16, random.int(1, 64)])];
   const arrays = kernel.tensors.flatMap(({ name }) => contents[name] ?? []);
@@ -42,12 +74,9 @@ function findMistake({ expected, bound }, result) {
 /** Gives each case's mistake, or undefined. */
 function run(cases, input, [file, ...args]) {
   const { stdout, stderr, error } = spawnSync(file, args, { input, maxBuffer: Infinity });
-  const words = new Float32Array(new Uint8Array(stdout ?? []).buffer);
-  let at = 0;
-  return cases.map((each) => {
-    const [status, result] = [words[at], words.subarray(at + 1, (at += 1 + each.expected.length))];
+  return decode(cases, stdout ?? Buffer.of()).map(({ status, result }, index) => {
     if (status === undefined) return `crashed: ${error ?? ""} ${stderr}`;
-    return status === 0 ? "refused" : findMistake(each, result);
+    return status === 0 ? "refused" : findMistake(cases[index], cases[index].read?.(result) ?? result);
   });
 }
 
@@ -74,6 +103,12 @@ const KINDS = [
   ["transposed conv", 1, (random) => convCase(random, true)],
   ["depthwise", 1.5, depthwiseCase],
   ["pool", 1, poolCase],
+  ["linear in blocks", 1, quantized.blocksCase],
+  ["range", 0.3, quantized.rangeCase],
+  ["quantize", 0.3, quantized.quantizeCase],
+  ["product of integers", 0.6, quantized.integerProductCase],
+  ["product of integers to bytes", 0.6, quantized.integerProductToBytesCase],
+  ["recurrent", 0.6, recurrentCase],
 ];
 
 test.each(KINDS)("%s agrees with the reference", { timeout: 0 }, (_, share, makeCase) => {
@@ -93,10 +128,10 @@ test.each(KINDS)("%s gives the same bits however it is shared", (_, share, makeC
   for (const set of SETS) {
     const [first, second] = inputs.map((input) => {
       const output = execFileSync(runnerPath(), ["check", set], { input, maxBuffer: Infinity });
-      return new Float32Array(new Uint8Array(output).buffer);
+      return decode(cases, output).map(({ result }) => result);
     });
     expect(
-      first.findIndex((value, i) => !Object.is(value, second[i])),
+      first.findIndex((result, index) => result.some((value, i) => !Object.is(value, second[index][i]))),
       set,
     ).toBe(-1);
   }
@@ -113,6 +148,9 @@ test.each([
   [conv, { ...STEPS, groups: 1 }, { groups: 0 }],
   [depthwise, STEPS, { strideWidth: 0 }],
   [pool, STEPS, { mode: 3 }],
+  [linearBlocks, { bits: 4, blockSize: 32 }, { bits: 5 }],
+  [linearBlocks, { bits: 8, blockSize: 16 }, { blockSize: 8 }],
+  [recurrent, { directions: 1 }, { cell: 5 }],
 ])("$symbol refuses a scalar that has no meaning", (kernel, scalars, wrong) => {
   const cases = [scalars, { ...scalars, ...wrong }].map((each) => ({ kernel, scalars: each, expected: [] }));
   const input = Buffer.concat(cases.flatMap((each) => encode(new Random(SEED), each)));

@@ -19,6 +19,9 @@ bool Conv(const ConvParameters& p, Share share);
 bool ConvTranspose(const ConvParameters& p, Share share);
 bool Depthwise(const DepthwiseParameters& p, Share share);
 bool Pool(const PoolParameters& p, Share share);
+bool FindRange(const RangeParameters& p, Share share);
+bool Quantize(const QuantizeParameters& p, Share share);
+bool Recurrent(const RecurrentParameters& p, Share share);
 
 template <typename Parameters>
 Parameters ParametersOf(bool (*)(const Parameters&, Share));

@@ -1,20 +1,9 @@
 // `linear` in bf16 precision, on AMX. Of its eight registers, 0 to 3 hold sums, 4 and 5 rows of x, and 6 and 7 panels.
+#include "cpu/amx.h"
 #include "cpu/linear_bf16.h"
 
 namespace rt::kernels::avx512 {
 namespace {
-
-// A register is this many rows of one cache line.
-constexpr Index kHeight = 16;
-constexpr Index kRowBytes = 64;
-
-struct alignas(64) Configuration {
-  uint8_t palette = 1;
-  uint8_t reserved[15] = {};
-  uint16_t row_bytes[16] = {kRowBytes, kRowBytes, kRowBytes, kRowBytes, kRowBytes, kRowBytes, kRowBytes, kRowBytes};
-  uint8_t rows[16] = {kHeight, kHeight, kHeight, kHeight, kHeight, kHeight, kHeight, kHeight};
-};
-constexpr Configuration kConfiguration;
 
 // Rows past the tile's last are multiplied too, and dropped.
 template <bool kIsTall, bool kIsWide>
@@ -66,10 +55,8 @@ constexpr Tiles kTiles = {kRowBytes, 2 * kHeight, [](Index) -> Index { return 2;
 
 bool LinearOnAmx(const LinearParameters<uint16_t>& p, Share share) {
   PairedLinear linear;
-  _tile_loadconfig(&kConfiguration);
-  const bool is_valid = linear.Run(p, kTiles, share);
-  _tile_release();
-  return is_valid;
+  const TileRegisters registers;
+  return linear.Run(p, kTiles, share);
 }
 
 }  // namespace
@@ -77,6 +64,9 @@ bool LinearOnAmx(const LinearParameters<uint16_t>& p, Share share) {
 
 namespace rt::kernels::amx {
 
-rt_kernel FindKernel(const char* symbol) { return avx512::FindPairedLinear<avx512::LinearOnAmx>(symbol); }
+rt_kernel FindKernel(const char* symbol) {
+  const rt_kernel linear = avx512::FindPairedLinear<avx512::LinearOnAmx>(symbol);
+  return linear ? linear : avx512::FindAmxProduct(symbol);
+}
 
 }  // namespace rt::kernels::amx

@@ -1,5 +1,6 @@
 #include <cstring>
 
+#include "cpu/dots.h"
 #include "cpu/kernels.h"
 
 namespace rt::kernels::RT_SET {
@@ -22,11 +23,14 @@ rt_kernel FindKernel(const char* symbol) {
       {"rt_conv_transpose_v1", Enter<ConvTranspose>},
       {"rt_depthwise_v1", Enter<Depthwise>},
       {"rt_pool_v1", Enter<Pool>},
+      {"rt_range_v1", Enter<FindRange>},
+      {"rt_quantize_v1", Enter<Quantize>},
+      {"rt_recurrent_v1", Enter<Recurrent>},
   };
   for (const auto& each : kKernels) {
     if (strcmp(each.symbol, symbol) == 0) return each.kernel;
   }
-  return nullptr;
+  return FindDotKernel(symbol);
 }
 
 }  // namespace rt::kernels::RT_SET

@@ -46,6 +46,11 @@ function windowScalars(batch, channels, [down, across], outHeight, outWidth) {
   };
 }
 
+export function randomWindow(random) {
+  const axes = randomAxes(random, 9);
+  return windowScalars(random.size(2), 0, axes, axes[0].slid, axes[1].slid);
+}
+
 /** The weights are in ONNX's order. Returns the case without its ending. */
 function convolve(random, axes, { batch, groups, inputs, outputs }, isTransposed) {
   const [down, across] = axes;

@@ -5,7 +5,7 @@ import { forEachIndex, SUM_ERROR } from "./random.ts";
 const bitsOf = (floats) => new Uint32Array(floats.buffer);
 const fromBf16 = (bits) => new Float32Array(Uint32Array.from(bits, (each) => each << 16).buffer);
 
-function fromF16(bits) {
+export function fromF16(bits) {
   const [exponent, fraction] = [(bits >> 10) & 31, (bits & 1023) / 1024];
   const size =
     exponent === 31
@@ -52,7 +52,7 @@ function multiply([a, a0, aRow, aColumn], [b, b0, bRow, bColumn], [rows, columns
 }
 
 /** Rows, columns and depth. The rare ones span several blocks of each. */
-function randomShape(random) {
+export function randomShape(random) {
   const most = random.chance(0.7)
     ? [40, 150, 70]
     : random.pick([

@@ -1,4 +1,5 @@
 // A case is { kernel, scalars, tensors, expected, bound }: each element of the result may be off by its bound.
+// It may have the array type `Result`, and a `resultLength` with a function `read` that makes `expected` of the result.
 
 export class Random {
   constructor(seed) {
