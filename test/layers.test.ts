@@ -57,6 +57,14 @@ test.each(readdirSync(PACKAGES))("%s imports only the layers below it, and decla
   }
 });
 
+test("the root, which an install from git makes one package of all, has their outside dependencies", () => {
+  const dependenciesOf = (folder) => JSON.parse(readFileSync(join(folder, "package.json"), "utf8")).dependencies ?? {};
+  const needed = readdirSync(PACKAGES).flatMap((name) => Object.entries(dependenciesOf(join(PACKAGES, name))));
+  expect(dependenciesOf(join(PACKAGES, ".."))).toEqual(
+    Object.fromEntries(needed.filter(([name]) => !name.startsWith("@rt/"))),
+  );
+});
+
 /** Each source file under `folder`, with the files that it imports by a relative path. */
 function importsUnder(folder) {
   const files = readdirSync(folder, { recursive: true }).filter((each) => /\.(ts|mjs|cjs)$/.test(each));

@@ -43,7 +43,7 @@ const comparisons: Comparison[] = [];
 if (prepared.length > 0) console.log(HEADER);
 for (const { name, device, workload } of prepared) {
   if (!workload) {
-    console.error(`${name} is left out: its case folder is not beside this checkout`);
+    console.error(`${name} is left out: RT_MODEL_CASES does not name its folder`);
     continue;
   }
   const comparison = compareWithIree(name, device, workload, { rt, iree }, effort);

@@ -1,9 +1,9 @@
 // Prints, for each compiler release, how a sample of cases fares on rt, and on that release's runtime where rt fails.
-import { spawnSync } from "node:child_process";
 import { existsSync, readdirSync } from "node:fs";
 import { basename, join } from "node:path";
 import { parseArgs } from "node:util";
 import { compilerPath, peerTool, RELEASES } from "../support/toolchain.ts";
+import { runProcessSync } from "../support/run-process.ts";
 
 const USAGE = `usage: pnpm tsx test/compat/releases.ts [options] CASES
   CASES            the folder that holds programs, bench and onnx
@@ -46,7 +46,7 @@ function unpacked(release: string, path: string): string | undefined {
 function faultsOf(cases: readonly string[], flags: readonly string[]): Map<string, string> {
   if (cases.length === 0) return new Map();
   const script = join(ROOT, "test/cases/run.mjs");
-  const { stdout, stderr } = spawnSync(process.execPath, [script, ...flags, ...cases], { encoding: "utf8" });
+  const { stdout, stderr } = runProcessSync([process.execPath, script, ...flags, ...cases], { seconds: 3600 });
   if (!/^\d+ (passed|compiled), /m.test(stdout)) throw new Error(`run.mjs did not finish: ${stderr}`);
   const lines = [...stdout.matchAll(/^(?:FAIL|NOT COMPILED) ([^:\n]+).*/gm)];
   const byName = new Map(cases.map((path) => [basename(path), path]));

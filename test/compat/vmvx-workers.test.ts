@@ -1,11 +1,10 @@
 // vmvx kernels run on worker threads. These tests are about those threads.
-import { execFile } from "node:child_process";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import { promisify } from "node:util";
 import { load, type Model, type Tensor, tensor } from "@rt/runtime";
 import { beforeAll, describe, expect, it } from "vitest";
 import { compileFixture } from "../support/toolchain.ts";
+import { runProcess } from "../support/run-process.ts";
 
 const SOURCE = join(import.meta.dirname, "modules/work.mlir");
 const LOCAL = "--iree-hal-target-device=local";
@@ -96,9 +95,10 @@ describe("a process of its own", () => {
   const program = (body: string): string => `${PRELUDE} (async () => { ${body} })();`;
 
   async function outputOf(body: string): Promise<string> {
-    const options = { cwd: import.meta.dirname, env: { ...process.env, MODULE: path } };
-    const { stdout, stderr } = await promisify(execFile)(process.execPath, ["-e", program(body)], options);
-    return (stdout + stderr).trim();
+    const options = { cwd: import.meta.dirname, env: { MODULE: path } };
+    const { status, output } = await runProcess([process.execPath, "-e", program(body)], options);
+    expect(status, output).toBe(0);
+    return output.trim();
   }
 
   it("can start with a synchronous call, and ends by itself with nothing disposed", async () => {

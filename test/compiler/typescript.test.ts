@@ -1,8 +1,7 @@
-import { spawnSync } from "node:child_process";
 import { symlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { ROOT } from "../support/run-process.ts";
+import { ROOT, runProcessSync } from "../support/run-process.ts";
 import { compileFixture } from "../support/toolchain.ts";
 import { rt, temporaryFolder } from "./command.ts";
 
@@ -66,6 +65,6 @@ test("rt dump --typescript makes wrong element types and counts type errors", as
   writeFileSync(join(folder, "use.ts"), USE);
   writeFileSync(join(folder, "tsconfig.json"), JSON.stringify({ extends: join(ROOT, "tsconfig.base.json") }));
   symlinkSync(join(ROOT, "node_modules"), join(folder, "node_modules"));
-  const checked = spawnSync(join(ROOT, "node_modules/.bin/tsc"), ["--project", folder], { encoding: "utf8" });
+  const checked = runProcessSync([join(ROOT, "node_modules/.bin/tsc"), "--project", folder]);
   expect([checked.stdout, checked.status], dumped.stdout).toEqual(["", 0]);
 });

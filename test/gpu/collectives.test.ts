@@ -1,10 +1,10 @@
-import { spawnSync } from "node:child_process";
 import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { buildStandin, compileNative } from "../hip-standin/build.ts";
 import { compileFixture } from "../support/toolchain.ts";
+import { runProcessSync } from "../support/run-process.ts";
 
 const RT = join(import.meta.dirname, "../../packages/tools/bin/rt.cjs");
 const FLAGS = ["--iree-hal-target-device=hip", "--iree-rocm-target=gfx942"];
@@ -24,7 +24,7 @@ function run(
   env?: NodeJS.ProcessEnv,
 ): { status: number | null; stderr: string; calls: string[] } {
   const args = [...command, `--hip_collectives_path=${libraryFolder}`];
-  const { status, stderr } = spawnSync(process.execPath, args, { encoding: "utf8", env: { ...process.env, ...env } });
+  const { status, stderr } = runProcessSync([process.execPath, ...args], { env });
   return { status, stderr, calls: [...stderr.matchAll(/^rccl (.*)/gm)].map(([, call]) => call) };
 }
 

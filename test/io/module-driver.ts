@@ -1,8 +1,9 @@
 import { borrow } from "@rt/base/internal";
+import { NO_LIMITS } from "@rt/base/internal";
 import { Device } from "@rt/hal";
-import { HalBuffer, type HalDevice, HalFence, NO_CALL, NO_LIMITS, waitAsync } from "@rt/hal/internal";
+import { HalBuffer, type HalDevice, HalFence, NO_CALL, waitAsync } from "@rt/hal/internal";
 import { type Parameters, parametersModule, type ParametersModuleOptions } from "@rt/io";
-import { type CallFrame, type HostModule, Suspension, VmBuffer, type VmList } from "@rt/vm/internal";
+import { type CallFrame, type HostModule, Suspension, VmBuffer, type VmList } from "@rt/vm/kit";
 
 export type SpanOf = readonly [name: string, parameterOffset: number, bufferOffset: number, length: number];
 

@@ -1,5 +1,6 @@
 import { truncateSync, writeFileSync } from "node:fs";
-import { NO_LIMITS, waitAsync } from "@rt/hal/internal";
+import { NO_LIMITS } from "@rt/base/internal";
+import { waitAsync } from "@rt/hal/internal";
 import { type LoadProgress, Parameters, writeParameters } from "@rt/io";
 import { memoryStatistics, openDevice } from "@rt/runtime";
 import { afterAll, describe, expect, test } from "vitest";

@@ -31,7 +31,7 @@ function precisionNotes({ precision = "f32" }: CompileOptions, used: Precision):
   return [`the precision ${precision} was not used: only bf16 has kernels, for an ONNX model on the target "cpu"`];
 }
 
-async function prepareOnnx(source: OnnxSource, cpuOnly: boolean, options: CompileOptions): Promise<Program> {
+async function prepareOnnx(source: OnnxSource, options: CompileOptions, cpuOnly: boolean): Promise<Program> {
   const kernels = cpuOnly && options.kernels !== false;
   const precision = kernels && options.precision === "bf16" ? "bf16" : "f32";
   // These cross to another thread, as plain data.
@@ -67,6 +67,15 @@ async function prepareMlir(source: Exclude<CheckedSource, OnnxSource>, options: 
   return { input: join(entry.folder, file), label: source.name, fallbacks, entry };
 }
 
+type FrontEnd<Source> = (source: Source, options: CompileOptions, cpuOnly: boolean) => Promise<Program>;
+
+/** What makes MLIR of each kind of source. */
+const FRONT_ENDS: { [Source in CheckedSource as Source["kind"]]: FrontEnd<Source> } = {
+  onnx: prepareOnnx,
+  mlir: prepareMlir,
+  text: prepareMlir,
+};
+
 /** Compiles MLIR or an ONNX model, or finds the result in the cache. `load` of @rt/runtime takes what it gives. */
 export async function compile(source: SourceInput, options: CompileOptions = {}): Promise<CompiledModule> {
   const held: (Entry<unknown> | undefined)[] = [];
@@ -77,9 +86,7 @@ export async function compile(source: SourceInput, options: CompileOptions = {})
     const { preset = "default", onWarning = (message) => process.emitWarning(message, "RtWarning") } = options;
     const checked = checkSource(source);
     const targets = await resolveTargets(options, options.flags ?? []);
-    const program = await (checked.kind === "onnx"
-      ? prepareOnnx(checked, targets.cpuOnly, options)
-      : prepareMlir(checked, options));
+    const program = await (FRONT_ENDS[checked.kind] as FrontEnd<CheckedSource>)(checked, options, targets.cpuOnly);
     const { input, label, flags = [], parameters = {}, fallbacks, entry } = program;
     held.push(entry);
 

@@ -1,4 +1,3 @@
-import { execFileSync } from "node:child_process";
 import { createHash } from "node:crypto";
 import { mkdirSync, readdirSync, readFileSync, statSync, truncateSync } from "node:fs";
 import http, { type RequestListener, type Server } from "node:http";
@@ -14,6 +13,7 @@ import { proxyFor, readPipSettings } from "../src/install/pip-settings.ts";
 import { installWheel } from "../src/install/wheel.ts";
 import type { Progress } from "../src/progress.ts";
 import { sandbox } from "./sandbox.ts";
+import { succeed } from "../../../test/support/run-process.ts";
 
 /** A zip file of deflated, executable entries. */
 function zip(files: Record<string, string>): Buffer {
@@ -145,11 +145,19 @@ describe("a wheel", () => {
       const { folder } = sandbox();
       const [key, cert] = [join(folder, "key.pem"), join(folder, "cert.pem")];
       const subject = ["-subj", "/CN=localhost", "-addext", "subjectAltName=DNS:localhost"];
-      execFileSync(
+      await succeed([
         "openssl",
-        ["req", "-x509", "-newkey", "ed25519", "-nodes", "-keyout", key, "-out", cert, ...subject],
-        { stdio: "ignore" },
-      );
+        "req",
+        "-x509",
+        "-newkey",
+        "ed25519",
+        "-nodes",
+        "-keyout",
+        key,
+        "-out",
+        cert,
+        ...subject,
+      ]);
       const [, port] = (
         await listen(https.createServer({ key: readFileSync(key), cert: readFileSync(cert) }, index))
       ).split(":");

@@ -1,4 +1,4 @@
-import { type CallFrame, VmBuffer } from "@rt/vm/internal";
+import { type CallFrame, VmBuffer } from "@rt/vm/kit";
 import { describe, expect, it } from "vitest";
 import { vmvxModule } from "../src/vmvx/module.ts";
 

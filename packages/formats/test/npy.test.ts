@@ -1,10 +1,10 @@
-import { execFileSync } from "node:child_process";
 import { readdirSync, readFileSync, statSync, symlinkSync, writeFileSync } from "node:fs";
 import { pathToFileURL } from "node:url";
 import { describe, expect, test } from "vitest";
 import { decodeNpy, encodeNpy, type HostArray, readNpy, writeNpy } from "../src/npy/npy.ts";
 import { npyFile, npyHeader, u32 } from "../../../test/support/handmade.ts";
 import { bytesOf, failureOf, sampleBytes, scratchFolder } from "../../../test/support/files.ts";
+import { runProcessSync } from "../../../test/support/run-process.ts";
 
 const pathOf = scratchFolder();
 const pair: HostArray = { dtype: "f32", shape: [2], bytes: bytesOf(Float32Array.of(1.5, -2)) };
@@ -127,7 +127,7 @@ describe("writing", () => {
     symlinkSync(pathOf("private.npy"), pathOf("link.npy"));
     writeNpy(pathOf("link.npy"), pair);
     expect([readNpy(pathOf("private.npy")), statSync(pathOf("private.npy")).mode & 0o777]).toEqual([[pair], 0o600]);
-    execFileSync("mkfifo", [pathOf("pipe.npy")]);
+    runProcessSync(["mkfifo", pathOf("pipe.npy")]);
     expect(failureOf(() => writeNpy(pathOf("pipe.npy"), pair))).toMatch(/it is a pipe or a device/);
   });
 

@@ -11,7 +11,6 @@ export { HalFence } from "./core/fence.ts";
 export { type ArrayMaker, readArray, readArraySync, readBytes, readBytesSync, readInto } from "./core/host-copy.ts";
 export * from "./core/queue.ts";
 export * from "./core/waits.ts";
-export { checkLimits, NO_LIMITS } from "@rt/base/internal";
 export * from "@rt/formats/elements";
 export * from "./module/arguments.ts";
 export { bufferViewFunctions } from "./module/buffer-views.ts";

@@ -1,4 +1,4 @@
-import type { CallFrame, HostFunction } from "@rt/vm/internal";
+import type { CallFrame, HostFunction } from "@rt/vm/kit";
 import { describe, expect, it } from "vitest";
 import { newestFunctions } from "../src/module/index.ts";
 import { withLegacyForms } from "../src/module/legacy.ts";

@@ -1,4 +1,3 @@
-import { execFileSync } from "node:child_process";
 import { mkdtempSync, rmSync } from "node:fs";
 import { createRequire } from "node:module";
 import { tmpdir } from "node:os";
@@ -8,14 +7,18 @@ import { conformanceCases } from "@rt/hal/conformance";
 import { baseTable, INCLUDE_FOLDERS, Slot } from "@rt/hal/driver";
 import { include_dir } from "node-api-headers";
 import { afterAll, expect, test } from "vitest";
+import { succeed } from "../../../test/support/run-process.ts";
 
 const folder = mkdtempSync(join(tmpdir(), "rt-mock-"));
 afterAll(() => rmSync(folder, { recursive: true }));
 const includes = [include_dir, ...INCLUDE_FOLDERS].map((each) => `-I${each}`);
 const source = join(import.meta.dirname, "mock-driver.c");
-execFileSync(process.env.CC ?? "cc", ["-shared", "-fPIC", "-Wall", "-Werror", ...includes, source, "-o", "mock.node"], {
-  cwd: folder,
-});
+await succeed(
+  [process.env.CC ?? "cc", "-shared", "-fPIC", "-Wall", "-Werror", ...includes, source, "-o", "mock.node"],
+  {
+    cwd: folder,
+  },
+);
 const addon = createRequire(import.meta.url)(join(folder, "mock.node"));
 
 const info = { uri: "mock://0", name: "A mock" };

@@ -1,10 +1,10 @@
 // New buffers that are filled where they lie: by the GPU's queue, or else by this thread, which then waits for no model.
+import { NO_LIMITS } from "@rt/base/internal";
 import {
   HalBuffer,
   type HalDevice,
   HalFence,
   NO_CALL,
-  NO_LIMITS,
   type Submission,
   queueCopy,
   queueFill,

@@ -1,4 +1,3 @@
-import { execFileSync } from "node:child_process";
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { afterEach, describe, expect, test } from "vitest";
@@ -7,6 +6,7 @@ import { BLOCK, const64, imported, type Line, moved, ref, to } from "./support/e
 import { int, newBuffer, newList } from "./support/programs.ts";
 import { contextOf, failureOf, hostModule, Probe, scratchPath } from "./support/run.ts";
 import { compileSample } from "./support/sample.ts";
+import { succeed } from "../../../test/support/run-process.ts";
 
 afterEach(() => expect(Probe.live).toBe(0));
 
@@ -246,7 +246,5 @@ test("the VM runs where Node forbids code generation from strings", async () => 
     join(import.meta.dirname, "../dist/index.cjs"),
     path,
   ];
-  expect(execFileSync(process.execPath, args, { env: { ...process.env, FORCE_COLOR: "0" } }).toString()).toBe(
-    "[ 34n ]\n",
-  );
+  expect(await succeed([process.execPath, ...args], { env: { FORCE_COLOR: "0" } })).toBe("[ 34n ]");
 });

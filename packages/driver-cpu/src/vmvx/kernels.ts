@@ -2,7 +2,8 @@
 import { type OwnedBytes, RtError } from "@rt/base";
 import { borrow } from "@rt/base/internal";
 import { Context, Module } from "@rt/vm";
-import { type CallFrame, VmBuffer, type VmContext, type VmFunction, VmList } from "@rt/vm/internal";
+import { type VmContext, type VmFunction } from "@rt/vm/internal";
+import { type CallFrame, VmBuffer, VmList } from "@rt/vm/kit";
 import { describeKernels, SET_CONSTANTS } from "./format.ts";
 import { vmvxModule } from "./module.ts";
 

@@ -1,5 +1,6 @@
 import { borrow, invalidArgument } from "@rt/base/internal";
-import { defineHandle, Ref } from "@rt/vm/internal";
+import { defineHandle } from "@rt/vm/internal";
+import { Ref } from "@rt/vm/kit";
 import type { HalBuffer } from "../core/buffer.ts";
 import { checkRank, HalBufferView } from "../core/buffer-view.ts";
 import { type DType, elementTypeNamed } from "@rt/formats/elements";

@@ -1,6 +1,7 @@
 import { OwnedBytes } from "@rt/base";
 import { checkArray } from "@rt/base/internal";
-import { defineHandle, Ref } from "@rt/vm/internal";
+import { defineHandle } from "@rt/vm/internal";
+import { Ref } from "@rt/vm/kit";
 import { HalBuffer, WHOLE_BUFFER } from "../core/buffer.ts";
 import { readBytes, readBytesSync } from "../core/host-copy.ts";
 

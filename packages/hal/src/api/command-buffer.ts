@@ -1,5 +1,6 @@
 import { borrow, checkSize, invalidArgument } from "@rt/base/internal";
-import { defineHandle, Ref } from "@rt/vm/internal";
+import { defineHandle } from "@rt/vm/internal";
+import { Ref } from "@rt/vm/kit";
 import { type HalBuffer, WHOLE_BUFFER } from "../core/buffer.ts";
 import { HalCommandBuffer } from "../core/command-buffer.ts";
 import type { HalExecutable } from "../core/executable.ts";

@@ -1,5 +1,6 @@
 import { borrow, checkList, inspectAs, invalidArgument } from "@rt/base/internal";
-import { defineHandle, Ref, VmBuffer } from "@rt/vm/internal";
+import { defineHandle } from "@rt/vm/internal";
+import { Ref, VmBuffer } from "@rt/vm/kit";
 import { HalBuffer, MemoryKind } from "../core/buffer.ts";
 import { HalCommandBuffer } from "../core/command-buffer.ts";
 import { type DeviceStatistics, HalDevice, statisticsOf } from "../core/device.ts";

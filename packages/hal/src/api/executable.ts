@@ -1,4 +1,5 @@
-import { defineHandle, Ref } from "@rt/vm/internal";
+import { defineHandle } from "@rt/vm/internal";
+import { Ref } from "@rt/vm/kit";
 import { HalExecutable } from "../core/executable.ts";
 
 /** Kernels that are loaded on a device. */

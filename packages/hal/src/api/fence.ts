@@ -1,5 +1,6 @@
 import { borrow, invalidArgument, limitsOf, toRtError, type WaitOptions } from "@rt/base/internal";
-import { defineHandle, Ref } from "@rt/vm/internal";
+import { defineHandle } from "@rt/vm/internal";
+import { Ref } from "@rt/vm/kit";
 import { HalFence } from "../core/fence.ts";
 import { waitAsync, waitSync } from "../core/waits.ts";
 

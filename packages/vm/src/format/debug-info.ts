@@ -21,10 +21,6 @@ export class DebugInfo {
     this.slot = slot;
   }
 
-  get locationCount(): number | undefined {
-    return this.read((info) => info.vector(SLOT.locations, 4).count);
-  }
-
   functionName(ordinal: number): string | undefined {
     return this.read((info) => this.sourceMap(info, ordinal)?.string(0) || undefined);
   }

@@ -1,14 +1,13 @@
-import { execFile } from "node:child_process";
 import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { promisify } from "node:util";
 import { RtError } from "@rt/base";
 import { onTestFinished } from "vitest";
 import { peerTool } from "../../../../test/support/toolchain.ts";
 import { Context, type ContextOptions, type HostFunction, type HostModule, ListRef } from "../../src/index.ts";
 import { Module, type Value, VmObject } from "../../src/index.ts";
 import { buildModule, type ModuleSource } from "./build.ts";
+import { succeed } from "../../../../test/support/run-process.ts";
 
 /** A path in a folder that goes away with the test. */
 export function scratchPath(name: string): string {
@@ -21,7 +20,7 @@ export async function runPeerTool(name: string, module: Uint8Array, ...flags: st
   const path = scratchPath("module.vmfb");
   writeFileSync(path, module);
   const args = [...flags, name === "iree-run-module" ? `--module=${path}` : path];
-  return (await promisify(execFile)(await peerTool(name), args, { maxBuffer: 1 << 28, timeout: 60_000 })).stdout;
+  return succeed([await peerTool(name), ...args]);
 }
 
 /** The list of i64 that `main` returns on IREE's VM. */
