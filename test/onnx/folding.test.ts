@@ -100,11 +100,17 @@ function casesOf(dtype) {
     ...each("Add Sub Mul Min Max Equal Less LessOrEqual", pairsOf(samples)),
   ];
   if (isFloat(dtype)) {
-    const functions = `Exp Log Sqrt Erf Sigmoid Floor Ceil Round Sin Cos Tan Asin Acos Atan Sinh Cosh Tanh Asinh Acosh Atanh
+    const functions = `Exp Log Sqrt Erf Sigmoid Floor Ceil Round Asin Acos Atan Sinh Cosh Tanh Asinh Acosh Atanh
       Elu Softplus IsNaN IsInf`;
     return [
       ...common,
       ...each(functions, [x]),
+      ...each("Sin Cos Tan", [
+        data(
+          dtype,
+          samples.filter((angle) => !(Math.abs(angle) > 1e9)),
+        ),
+      ]),
       ...each("Div Pow", pairsOf(samples)),
       ...each("Mod", pairsOf(samples), { fmod: 1 }),
     ];

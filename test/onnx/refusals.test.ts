@@ -54,7 +54,6 @@ test.for([
   [/two nodes give the value "y"/, (g, x) => (g.node("Abs", [x], ["y"]), g.node("Neg", [x], ["y"])[0])],
   [/\(Neg\): nothing gives the value "lost"/, (g) => g.op("Neg", ["lost"])],
   [/two inputs named "x"/, (g) => g.input("x", "f32", [1])],
-  [/its input "free" has no shape/, (g) => g.input("free", "f32")],
   [/needs 12 bytes, but has 8/, (g) => g.op("Neg", [{ ...f32([1, 2]), shape: [3] }])],
   [/has the shape \[-1\]/, (g) => g.op("Neg", [{ ...f32([]), shape: [-1] }])],
   [/sparse tensor .* do not fit/, (g) => g.sparseInitializer(f32([1]), i64([4]), [2, 2])],
@@ -62,6 +61,11 @@ test.for([
   [/attribute axis must be of the type int/, (g, x) => g.op("Softmax", [x], { axis: "last" })],
 ])("a faulty model is told %s", ([pattern, build]) => {
   expect(() => importModel(ofInput(build))).toThrow(failure("INVALID_ARGUMENT", pattern));
+});
+
+test("a model whose input has no shape is told of the option that gives one", async () => {
+  const compiling = compile(ofInput((g) => g.input("free", "f32")));
+  await expect(compiling).rejects.toEqual(failure("INVALID_ARGUMENT", /its input "free" has no shape.*option inputs/));
 });
 
 describe("the limit", () => {

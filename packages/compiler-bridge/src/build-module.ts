@@ -128,8 +128,8 @@ async function compileProgram(request: ModuleRequest, output: string, options: C
   try {
     return await compileWith(false, fallbacks);
   } catch (error) {
-    const isUsersChoice = options.flags?.some((flag) => flagName(flag) === DEMOTE_F64);
-    if (error instanceof CompileError && survey.mayUseF64 && !isUsersChoice) {
+    const isChosen = [...request.targetFlags, ...(options.flags ?? [])].some((flag) => flagName(flag) === DEMOTE_F64);
+    if (error instanceof CompileError && survey.mayUseF64 && !isChosen) {
       const demoted = `${request.label} does not compile with f64, so rt fell back to f32 in its place, in arguments and results too`;
       try {
         return await compileWith(true, [...targets.fallbacks, `${demoted}: ${reasonOf(error)}`]);

@@ -23,8 +23,8 @@ interface Program {
   readonly entry?: Entry<unknown>;
 }
 
-/** The importer has folded the constants, and writes only dialects that the compiler takes as they are. */
-const ONNX_FLAGS = ["--iree-input-type=none", "--iree-opt-const-eval=false"];
+/** The importer has folded the constants, and writes only dialects and types that the compiler takes as they are. */
+const ONNX_FLAGS = ["--iree-input-type=none", "--iree-opt-const-eval=false", "--iree-input-demote-f64-to-f32=false"];
 
 function precisionNotes({ precision = "f32" }: CompileOptions, used: Precision): string[] {
   if (precision === used) return [];

@@ -27,6 +27,26 @@ function squeezeIfOne(g, x) {
   });
 }
 
+// Each in a model of its own, where its values alone share memory.
+for (const [name, pass] of Object.entries({
+  "a Loop that may not run": (g, count, x) =>
+    g.op("Loop", [count, TRUE, x], { body: body(["f32"], (b, _, each) => ({ values: [b.op("Sin", [each])] })) }),
+  "an If with an arm that does nothing": (g, count, x) =>
+    g.op("If", [g.op("Equal", [count, i64(0)])], {
+      then_branch: gives((b) => b.op("Identity", [x])),
+      else_branch: gives((b) => b.op("Sin", [x])),
+    }),
+})) {
+  describeCases(name, {
+    "leaves the memory of the value that it passes on": (g, input) => {
+      const x = g.op("Exp", [input(["n", "t"])]);
+      const count = g.op("Sub", [sizeOf(g, x, 0), i64(1)]);
+      const once = g.op("Cos", [pass(g, count, x)]);
+      return g.op("Add", [g.op("Cos", [pass(g, count, g.op("Cos", [pass(g, count, once)]))]), x]);
+    },
+  });
+}
+
 describeCases("loops and branches", {
   "a Loop that its data ends": (g, input) => {
     const step = (b, _, x) => {

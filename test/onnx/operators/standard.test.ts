@@ -84,8 +84,8 @@ describeCases(
   "linear algebra and spectra",
   {
     Einsum: (g, input) => [
-      g.op("Einsum", [input(["n", 2, "t"]), input([1, "t", 3]), input([3])], { equation: "...ij,...jk,k->i..." }),
-      g.op("Einsum", [input(["t", "t", 2])], { equation: "iiA" }),
+      g.op("Einsum", [input(["n", 2, "t"]), input([1, "t", 3]), input([3])], { equation: "...ij,...jk,k->...i" }),
+      g.op("Einsum", [input(["t", "t", 2])], { equation: "iiA->Ai" }),
     ],
     Det: (g, input) => g.op("Det", [input(["n", "t", "t"])]),
     "DFT of any length": (g, input) => g.op("DFT", [input([2, "long", 2])], { inverse: 1 }),

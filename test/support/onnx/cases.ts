@@ -47,7 +47,7 @@ function build(
         return graph.input(own, dtype, shape);
       };
       for (const [index, value] of [add(graph, input)].flat().entries()) {
-        graph.output(graph.node("Identity", [value], [`${name.replace(/\W/g, "_")}_${index}`])[0]);
+        graph.output(graph.node("Identity", [value], [`${name.replace(/\W/g, "_")}__${index}`])[0]);
       }
     }
   };
@@ -73,7 +73,7 @@ export function describeCases(
     });
     test.each(chosen.map(([name]) => name))("%s", (name) => {
       const outputs = Object.keys(outcomes[0].expected).filter(
-        (output) => output.replace(/_\d+$/, "") === name.replace(/\W/g, "_"),
+        (output) => output.replace(/__\d+$/, "") === name.replace(/\W/g, "_"),
       );
       const differences = outcomes.flatMap(({ actual, expected }, call) =>
         outputs.flatMap((output) => {

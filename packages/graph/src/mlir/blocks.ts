@@ -55,8 +55,29 @@ function writeTick(code: FunctionWriter, { symbol }: OperationOf<"tick">): void 
   code.bind(symbol, count);
 }
 
-function writeYield(code: FunctionWriter, names: readonly string[], types: readonly string[]): void {
-  code.statement(names.length > 0 ? `scf.yield ${names.join(", ")} : ${types.join(", ")}` : "scf.yield");
+/** A block of the function. Control flow is branches between those, as the compiler mishandles tensors in `scf.while`. */
+class Label {
+  readonly name: string;
+  readonly parameters: readonly string[];
+
+  constructor(
+    private readonly code: FunctionWriter,
+    private readonly types: readonly string[] = [],
+  ) {
+    this.name = code.name().replace("%v", "^b");
+    this.parameters = types.map(() => code.name());
+  }
+
+  /** As the target of a branch. */
+  with(values: readonly string[]): string {
+    return values.length > 0 ? `${this.name}(${values.join(", ")} : ${this.types.join(", ")})` : this.name;
+  }
+
+  begin(): void {
+    this.code.line(
+      `${this.name}(${this.parameters.map((each, index) => `${each}: ${this.types[index]}`).join(", ")}):`,
+    );
+  }
 }
 
 export class BlockWriter {
@@ -108,51 +129,40 @@ export class BlockWriter {
 
   #writeIf({ condition, blocks }: OperationOf<"if">, { graph, results }: Node): void {
     const { code } = this;
-    const [name, types] = [code.name(), typesOf(results)];
-    const isTrue = code.isTrue(condition);
-    code.line(
-      results.length > 0
-        ? `${name}:${results.length} = scf.if ${isTrue} -> (${types.join(", ")}) {`
-        : `scf.if ${isTrue} {`,
-    );
+    const [arms, end] = [blocks.map(() => new Label(code)), new Label(code, typesOf(results))];
+    code.statement(`cf.cond_br ${code.isTrue(condition)}, ${arms[0].name}, ${arms[1].name}`);
     blocks.forEach((block, index) => {
-      if (index > 0) code.line("} else {");
+      arms[index].begin();
       const finish = (): string[] => block.results.map((value, at) => writeAs(code, value, results[at]));
-      graph.within(block, () => code.region(() => writeYield(code, this.write(block, finish), types)));
+      graph.within(block, () => code.region(() => code.statement(`cf.br ${end.with(this.write(block, finish))}`)));
     });
-    code.statement("}");
-    results.forEach((value, index) => adopt(code, value, `${name}#${index}`));
+    end.begin();
+    results.forEach((value, index) => adopt(code, value, end.parameters[index]));
   }
 
   #writeLoop({ limit, counter, blocks: [block] }: OperationOf<"loop">, { graph, operands, results }: Node): void {
     const { code } = this;
-    const types = ["index", ...typesOf(results)];
-    const end = code.size(limit);
+    const [head, body, end] = [new Label(code, ["index", ...typesOf(results)]), new Label(code), new Label(code)];
+    const [count, ...carried] = head.parameters;
+    const last = code.size(limit);
     const initial = [code.size(0), ...operands.map((value, index) => writeAs(code, value, results[index]))];
-    const [name, tested, carried] = [code.name(), types.map(() => code.name()), types.map(() => code.name())];
-    const assignments = tested.map((each, index) => `${each} = ${initial[index]}`).join(", ");
-    code.line(
-      `${name}:${types.length} = scf.while (${assignments}) : (${types.join(", ")}) -> (${types.join(", ")}) {`,
-    );
-    code.region(() => {
-      const goesOn = code.define(`arith.cmpi slt, ${tested[0]}, ${end} : index`);
-      code.statement(`scf.condition(${goesOn}) ${tested.join(", ")} : ${types.join(", ")}`);
-    });
-    code.line("} do {");
-    code.line(`^bb0(${carried.map((each, index) => `${each}: ${types[index]}`).join(", ")}):`);
+    code.statement(`cf.br ${head.with(initial)}`);
+    head.begin();
+    code.statement(`cf.cond_br ${code.define(`arith.cmpi slt, ${count}, ${last} : index`)}, ${body.name}, ${end.name}`);
+    body.begin();
     const finish = (): string[] => {
-      const next = code.define(`arith.addi ${carried[0]}, ${code.size(1)} : index`);
-      const count = code.define(`arith.select ${code.isTrue(block.goesOn)}, ${next}, ${end} : index`);
-      return [count, ...block.results.map((value, index) => writeAs(code, value, results[index]))];
+      const next = code.define(`arith.addi ${count}, ${code.size(1)} : index`);
+      const chosen = code.define(`arith.select ${code.isTrue(block.goesOn)}, ${next}, ${last} : index`);
+      return [chosen, ...block.results.map((value, index) => writeAs(code, value, results[index]))];
     };
     graph.within(block, () =>
       code.region(() => {
-        code.bind(counter, carried[0]);
-        block.parameters.forEach((value, index) => adopt(code, value, carried[index + 1]));
-        writeYield(code, this.write(block, finish), types);
+        code.bind(counter, count);
+        block.parameters.forEach((value, index) => adopt(code, value, carried[index]));
+        code.statement(`cf.br ${head.with(this.write(block, finish))}`);
       }),
     );
-    code.statement("}");
-    results.forEach((value, index) => adopt(code, value, `${name}#${index + 1}`));
+    end.begin();
+    results.forEach((value, index) => adopt(code, value, carried[index]));
   }
 }

@@ -19,10 +19,11 @@ const DATA_CHECK = {
 const failureOf = ({ operation }: Node): Failure => (operation as OperationOf<"failIf">).failure;
 
 export function writeFailure(code: FunctionWriter, holds: string, failure: Failure): void {
-  const statuses = [0, statusNumberOf(failure.code)].map((status) => code.constant("i32", status));
-  code.statement(
-    `util.status.check_ok ${writeScalar(code, "select", "i32", [holds, ...statuses])}, ${quote(failure.message)}`,
-  );
+  // A `select` of the status would be shorter, but the compiler fails where that folds to 0.
+  const status = code.constant("i32", statusNumberOf(failure.code));
+  code.line(`scf.if ${holds} {} else {`);
+  code.statement(`  util.status.check_ok ${status}, ${quote(failure.message)}`);
+  code.statement("}");
 }
 
 /** The number of the first check that fails, or -1. */

@@ -56,16 +56,44 @@ function writeImport(code: FunctionWriter, value: Value, view: string, name: str
   code.remember(value, { ...type, name: imported });
 }
 
+/** Looks through steps that change no bits. Gives the value itself unless they end at an input. */
+function inputBehind(value: Value): Value {
+  let source = value;
+  while (source.node.operands.length === 1 && elementType(source.node.operands[0].dtype) === elementType(value.dtype)) {
+    const { operation, operands } = source.node;
+    if (operation.kind === "elementwise" && operation.fn !== "cast" && operation.fn !== "bitcast") break;
+    source = operands[0];
+  }
+  return source.node.operation.kind === "parameter" ? source : value;
+}
+
 function writeExports(code: FunctionWriter, { body, outputNames }: Graph, checks: readonly Tensor[]): string[] {
   const results = body.results.map((value) => code.reshape(code.tensor(value), value.shape));
   const [joined, awaited] = [code.name(), [...results, ...checks]];
   const operands = `${awaited.map(({ name }) => name).join(", ")} : ${awaited.map(typeOf).join(", ")}`;
   code.statement(`${joined}:${awaited.length} = hal.tensor.barrier join(${operands}) => %signal : !hal.fence`);
-  return results.map((tensor, index) =>
-    code.define(
-      `hal.tensor.export ${joined}#${index} ${quote(outputNames[index])} : ${code.shapedType(tensor)} -> ${VIEW}`,
-    ),
-  );
+  return results.map((tensor, index) => {
+    // The compiler hands back an input's own view for a result with its bits, unless their types are spelled otherwise.
+    const { dtype } = body.results[index];
+    const isRetyped = inputBehind(body.results[index]).dtype !== dtype;
+    const stated = isRetyped ? `${tensorType(dtype.replace(/^i/, "si"), tensor.sizes)} as ` : "";
+    return code.define(
+      `hal.tensor.export ${joined}#${index} ${quote(outputNames[index])} : ${stated}${code.shapedType(tensor)} -> ${VIEW}`,
+    );
+  });
+}
+
+/**
+ * The compiler frees a value that control flow passes on after its last use there, though the same memory may be needed by
+ * another name. It leaves a function with a call alone, whose buffers are then freed by their counts of references.
+ */
+function writeOpaqueCall(code: FunctionWriter): void {
+  code.declarations.add(`  util.func private @opaque() attributes {inlining_policy = #util.inline.never} {
+    %zero = arith.constant 0 : index
+    %kept = util.optimization_barrier %zero : index
+    util.return
+  }`);
+  code.statement("util.call @opaque() : () -> ()");
 }
 
 /** The weights are parameters in `scope`. With `kernels`, the module may import from rt. The graph must have an output. */
@@ -74,11 +102,9 @@ export function writeModule(graph: Graph, scope: string, kernels: boolean): Writ
   const code = new FunctionWriter(scope);
   const inputs = body.parameters.map((_, index) => `%input${index}`);
   body.parameters.forEach((value, index) => writeImport(code, value, inputs[index], inputNames[index]));
-  const results = new BlockWriter(code, usersOf(graph)).write(
-    body,
-    (checks) => writeExports(code, graph, checks),
-    kernels,
-  );
+  const live = usersOf(graph);
+  if (body.nodes.some((node) => live.has(node) && "blocks" in node.operation)) writeOpaqueCall(code);
+  const results = new BlockWriter(code, live).write(body, (checks) => writeExports(code, graph, checks), kernels);
 
   const reflection = reflectionOf(graph);
   const parameters = inputs.map((name) => `${name}: ${VIEW}`);

@@ -210,7 +210,10 @@ const WRITERS: { readonly [K in Kind]: Writer<K> } = {
 
   slice(code, { starts, steps }, [x], result) {
     const { shape } = x;
-    if (steps.every((step, axis) => step === 1 && (shape[axis] !== 1 || result.shape[axis] === 1))) {
+    // The compiler fails on a gather from a view whose neighbours in its last axis are not neighbours in memory.
+    const isStrided = result.shape.findLastIndex((each) => each !== 1) < shape.findLastIndex((each) => each !== 1);
+    const isView = !isStrided || result.shape.every((each) => each === 1);
+    if (isView && steps.every((step, axis) => step === 1 && (shape[axis] !== 1 || result.shape[axis] === 1))) {
       const [source, part] = [code.tensor(x), { dtype: x.dtype, sizes: withoutOnes(result.shape) }];
       const place = sliceOf(code, shape, starts, result.shape);
       return {

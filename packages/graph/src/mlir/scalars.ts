@@ -2,21 +2,21 @@
 import { bitsOf, type DType, isFloat, isHalf, isUnsigned } from "../dtype.ts";
 import type { ScalarFunction } from "../scalar-functions.ts";
 import type { Code } from "./code.ts";
+import { type Float, writeMath } from "./math.ts";
 import { elementType } from "./text.ts";
 
 type Spellings = readonly [float: string, signed?: string, unsigned?: string];
 
-/** Those that are one operation. Any other function of floats has its own name in the math dialect. */
+/** Those that are one operation. */
 const OPERATIONS: Partial<Record<ScalarFunction, Spellings>> = {
   round: ["math.roundeven"],
-  pow: ["math.powf"],
   neg: ["arith.negf"],
   abs: ["math.absf", "math.absi"],
   add: ["arith.addf", "arith.addi"],
   sub: ["arith.subf", "arith.subi"],
   mul: ["arith.mulf", "arith.muli"],
   div: ["arith.divf", "arith.divsi", "arith.divui"],
-  rem: ["arith.remf", "arith.remsi", "arith.remui"],
+  rem: ["", "arith.remsi", "arith.remui"],
   max: ["arith.maximumf", "arith.maxsi", "arith.maxui"],
   min: ["arith.minimumf", "arith.minsi", "arith.minui"],
   and: ["", "arith.andi"],
@@ -64,14 +64,14 @@ export function writeScalar(
     return OPERATIONS[fn]?.[0].includes("cmp") ? result : writeCast(code, result, "f32", dtype);
   }
   const apply = (inner: typeof fn | "select", ...names: string[]): string => writeScalar(code, inner, dtype, names);
-  const [float, signed, unsigned = signed] = OPERATIONS[fn] ?? [`math.${fn}`];
+  const [float, signed, unsigned = signed] = OPERATIONS[fn] ?? [];
   const plain = (...names: readonly string[]): string =>
     code.define(`${isFloat(dtype) ? float : isUnsigned(dtype) ? unsigned : signed} ${names.join(", ")} : ${type}`);
   const number = (value: number): string => code.constant(dtype, BigInt(value));
   const [a, b] = operands;
 
   if (fn === "sigmoid") return apply("div", number(1), apply("add", number(1), apply("exp", apply("neg", a))));
-  if (isFloat(dtype)) return plain(...operands);
+  if (isFloat(dtype)) return float ? plain(...operands) : writeMath(code, fn, dtype as Float, operands);
   if (fn === "neg") return apply("sub", number(0), a);
   if (fn === "abs" && isUnsigned(dtype)) return a;
   if (fn === "div" || fn === "rem") {
