@@ -31,10 +31,13 @@ export class Embedder implements Disposable {
     this.#model = model;
   }
 
-  /** The first use downloads and compiles the model. Later ones find it in the cache. */
-  static async open(device: string = "local-task"): Promise<Embedder> {
+  /** The first use downloads and compiles the model. The quantized file is a quarter of the size, and a little less exact. */
+  static async open(
+    device: string = "local-task",
+    { quantized = false }: { quantized?: boolean } = {},
+  ): Promise<Embedder> {
     const tokenizer = await hubTokenizer(MODEL);
-    using compiled = await compile(await hubFile(MODEL, "onnx/model.onnx"), { device });
+    using compiled = await compile(await hubFile(MODEL, `onnx/model${quantized ? "_quantized" : ""}.onnx`), { device });
     return new Embedder(tokenizer, await load<Functions>(compiled, { device }));
   }
 

@@ -15,11 +15,14 @@ function dot(a: Float32Array, b: Float32Array): number {
   return a.reduce((sum, value, index) => sum + value * b[index], 0);
 }
 
-const { values, positionals } = parseArgs({ allowPositionals: true, options: { device: { type: "string" } } });
+const { values, positionals } = parseArgs({
+  allowPositionals: true,
+  options: { device: { type: "string" }, quantized: { type: "boolean" } },
+});
 const [query = QUERY, ...given] = positionals;
 const documents = given.length > 0 ? given : DOCUMENTS;
 
-using embedder = await Embedder.open(values.device);
+using embedder = await Embedder.open(values.device, values);
 const [wanted, ...embeddings] = await embedder.embed([query, ...documents]);
 const ranking = documents.map((text, index) => ({ text, score: dot(wanted, embeddings[index]) }));
 

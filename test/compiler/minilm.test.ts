@@ -25,8 +25,8 @@ async function expectAsOnnxRuntime(sentences: number[][], embeddings: ArrayLike<
   expect(Math.max(...actual.map((value, index) => Math.abs(value - expected[index])))).toBeLessThan(1e-3);
 }
 
-async function runExample(name: string): Promise<string> {
-  const command = [process.execPath, "--import=tsx", `examples/minilm/${name}`];
+async function runExample(name: string, ...flags: string[]): Promise<string> {
+  const command = [process.execPath, "--import=tsx", `examples/minilm/${name}`, ...flags];
   const { status, stdout, output } = await runProcess(command, { cwd: ROOT, seconds: 850 });
   expect(status, output).toBe(0);
   return stdout;
@@ -53,8 +53,8 @@ describe.runIf(process.env.RT_TEST_MODELS)("MiniLM", { timeout: 900_000 }, () =>
     );
   });
 
-  test("ranks the documents about pets first", async () => {
-    const [, first, second] = (await runExample("search.ts")).split("\n");
+  test.for([[], ["--quantized"]])("ranks the documents about pets first, with %j", async (flags) => {
+    const [, first, second] = (await runExample("search.ts", ...flags)).split("\n");
     expect([first, second]).toEqual(Array(2).fill(expect.stringMatching(/kitten|dogs/)));
   });
 });
