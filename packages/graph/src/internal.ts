@@ -13,6 +13,8 @@ export * from "./build/elementwise.ts";
 export { constant, constantOfElements, hostElements, lazyConstant } from "./build/emit.ts";
 export * from "./build/indexing.ts";
 export * from "./build/layout.ts";
+export * from "./build/quantization.ts";
+export * from "./build/recurrent.ts";
 export * from "./build/reductions.ts";
 export * from "./build/sorting.ts";
 export * from "./build/sources.ts";

@@ -1,8 +1,8 @@
 // The operations of a graph. A result's shape is in its type, so an operation holds only what else it needs.
 import type { StatusCode } from "@rt/base";
-import type { Kernel } from "@rt/kernels/internal";
+import type { Cell, Kernel } from "@rt/kernels/internal";
 import type { Elements } from "./dtype.ts";
-import type { Block } from "./graph.ts";
+import type { Block, Value } from "./graph.ts";
 import type { ScalarFunction } from "./scalar-functions.ts";
 import type { Size, SizeSymbol } from "./sizes/formula.ts";
 
@@ -30,8 +30,11 @@ export type Operation =
   | { readonly kind: "sizes"; readonly elements: readonly Size[] }
   /** Each element is its own index. */
   | { readonly kind: "iota" }
-  /** Operands align at their last axes, and each of their sizes is the result's or the number 1. */
-  | { readonly kind: "elementwise"; readonly fn: ScalarFunction }
+  /**
+   * Operands align at their last axes, and each of their sizes is the result's or the number 1. `isStated`
+   * marks a cast that the model asks for.
+   */
+  | { readonly kind: "elementwise"; readonly fn: ScalarFunction; readonly isStated?: true }
   | { readonly kind: "reshape" }
   | { readonly kind: "transpose"; readonly permutation: readonly number[] }
   /** The operand has the result's rank, and each of its sizes is the result's, or comes to 1. */
@@ -48,8 +51,11 @@ export type Operation =
   | { readonly kind: "reduce"; readonly fn: Combiner; readonly axes: readonly number[] }
   /** An inclusive running total. */
   | { readonly kind: "scan"; readonly fn: Combiner; readonly axis: number }
-  /** Of [..., m, k] and [..., k, n], whose leading axes align as those of "elementwise" do. */
-  | { readonly kind: "matmul" }
+  /**
+   * Of [..., m, k] and [..., k, n], whose leading axes align as those of "elementwise" do. With `mayRound` and quantized
+   * weights, the first may be rounded to 8 bits in their blocks.
+   */
+  | { readonly kind: "matmul"; readonly mayRound?: true }
   /** Of an input [batch, ...space, channels] and weights [...window, channels / groups, filters]. */
   | { readonly kind: "conv"; readonly window: Window; readonly groups: number }
   /** Of an input [batch, ...space, channels] and weights [...window, channels, filters / groups]. */
@@ -61,6 +67,17 @@ export type Operation =
       readonly sizes: readonly number[];
       readonly window: Window;
       readonly countsPads: boolean;
+    }
+  /**
+   * The steps of a recurrent layer. The operands and the result are those of the kernel `recurrent`, with x as
+   * [steps, batch, directions, gates * hidden], the weights as [directions, gates * hidden, hidden], and lengths or none.
+   */
+  | {
+      readonly kind: "recurrent";
+      readonly cell: keyof typeof Cell;
+      readonly isReversed: boolean;
+      /** Builds the same of other operations. */
+      spellOut(operands: readonly Value[]): Value;
     }
   /** Waits for a tensor of integers, and defines a symbol for each element. */
   | { readonly kind: "read"; readonly symbols: readonly SizeSymbol[] }

@@ -9,6 +9,7 @@ import type { Weight } from "./mlir/tensors.ts";
 import { keepChannelsLast } from "./passes/channels-last.ts";
 import { lower } from "./passes/lower.ts";
 import { rewrite } from "./passes/rewrite.ts";
+import { widenHalves } from "./passes/widen-halves.ts";
 
 export interface ProgramOptions {
   /** The files to write. That of the weights is left out where there are none. */
@@ -37,6 +38,7 @@ function asParameter({ load, ...description }: Weight): NewParameter {
 export function writeProgram(graph: Graph, options: ProgramOptions): void {
   // Later checks have told more about the sizes of earlier nodes.
   rewrite(graph);
+  if (options.kernels) widenHalves(graph);
   keepChannelsLast(graph);
   if (options.kernels) fuse(graph, options.precision ?? "f32");
   lower(graph);

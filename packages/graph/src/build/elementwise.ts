@@ -91,6 +91,12 @@ export function cast(x: Value, dtype: DType): Value {
   return emit(x.graph, { kind: "elementwise", fn: "cast" }, [x], { dtype, shape: x.shape });
 }
 
+/** A cast that the model asks for. Two in a row, to half precision and back, are sure to round. */
+export function statedCast(x: Value, dtype: DType): Value {
+  if (!isHalf(x.dtype) && !isHalf(dtype)) return cast(x, dtype);
+  return emit(x.graph, { kind: "elementwise", fn: "cast", isStated: true }, [x], { dtype, shape: x.shape });
+}
+
 /** The same bits, as another type of that width. */
 export function bitcast(x: Value, dtype: DType): Value {
   if (bitsOf(dtype) !== bitsOf(x.dtype)) throw invalid(`the bits of ${x.dtype} cannot be taken for ${dtype}`);

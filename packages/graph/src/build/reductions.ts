@@ -1,6 +1,6 @@
 import { isFloat } from "../dtype.ts";
 import type { Value } from "../graph.ts";
-import type { Combiner } from "../operations.ts";
+import type { Combiner, OperationOf } from "../operations.ts";
 import * as size from "../sizes/index.ts";
 import { checkAxis, checkBroadcastShapes, checkEqual, invalid } from "./checks.ts";
 import { cast, div, math, sub, widen } from "./elementwise.ts";
@@ -35,7 +35,7 @@ export function scan(fn: Combiner, x: Value, along: number): Value {
 }
 
 /** Of [..., m, k] and [..., k, n], whose leading axes broadcast. */
-export function matmul(a: Value, b: Value): Value {
+export function matmul(a: Value, b: Value, options?: Omit<OperationOf<"matmul">, "kind">): Value {
   checkSameType([a, b]);
   if (a.rank < 2 || b.rank < 2 || a.dtype === "i1") throw invalid("a matrix product takes matrices of numbers");
   const { graph } = a;
@@ -46,5 +46,5 @@ export function matmul(a: Value, b: Value): Value {
     return repeatTo(isFloat(x.dtype) ? widen(x) : x, [...leading, ...x.shape.slice(-2)]);
   });
   const shape = [...batch, a.shape[a.rank - 2], b.shape[b.rank - 1]];
-  return cast(emit(graph, { kind: "matmul" }, operands, { dtype: operands[0].dtype, shape }), a.dtype);
+  return cast(emit(graph, { kind: "matmul", ...options }, operands, { dtype: operands[0].dtype, shape }), a.dtype);
 }

@@ -33,7 +33,6 @@ const times = (a: Polynomial, b: Polynomial): number[] =>
     (sum, each, at) => plus(sum, [...Array<number>(at).fill(0), ...b.map((other) => each * other)]),
     [],
   );
-const isLike = (a: Polynomial, b: Polynomial): boolean => plus(a, b).every((_, at) => isNear(a[at] ?? 0, b[at] ?? 0));
 const scaled = (form: Form, by: Polynomial): Form => ({
   ...form,
   free: times(form.free, by),
@@ -56,7 +55,7 @@ function formOf(value: Value, x: Value): Form | undefined {
   return { free: plus(a.free, free), factor: plus(a.factor, factor), curve: a.curve ?? b.curve };
 }
 
-function matchClamp(value: Value): { source: Value; low: number; high: number } {
+export function matchClamp(value: Value): { source: Value; low: number; high: number } {
   const bounded = (fn: "max" | "min"): ReturnType<typeof matchClamp> | undefined =>
     eitherOrder(fn, value, (inner, bound) => {
       const limit = scalarOf(bound);
@@ -75,7 +74,12 @@ function slopeBelowZero(value: Value, x: Value): number | undefined {
   return zero && scalarOf(zero) === 0 && above === x && slope?.source === x ? slope.factor : undefined;
 }
 
-function classify(value: Value, x: Value): ActivationChoice | undefined {
+/** A constant that was stored in f16 has three digits. */
+const isCoarse = (value: Value): boolean => value.isConstant && operandsOf("cast", value)[0]?.dtype === "f16";
+
+function classify(value: Value, x: Value, tolerance: number | undefined): ActivationChoice | undefined {
+  const isLike = (a: Polynomial, b: Polynomial): boolean =>
+    plus(a, b).every((_, at) => isNear(a[at] ?? 0, b[at] ?? 0, tolerance));
   const choose = (activation: Activation, alpha: number = 0, beta: number = 0): ActivationChoice => ({
     activation,
     alpha,
@@ -125,7 +129,7 @@ export function matchActivation(x: Value, pass: Pass): (ActivationChoice & { res
       steps.map(({ node }) => node),
       pass,
     )
-      ? classify(result, x)
+      ? classify(result, x, steps.slice(1).some(({ node }) => node.operands.some(isCoarse)) ? 1e-3 : undefined)
       : undefined;
     if (choice) return { ...choice, result };
   }

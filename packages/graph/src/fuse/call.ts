@@ -10,6 +10,8 @@ export interface KernelCall<K extends Kernel> {
   /** The first must be there. */
   readonly tensors: Record<Exclude<TensorName<K>, "y">, Value | undefined>;
   readonly scalars: Record<ScalarName<K>, Size | boolean>;
+  /** Of the result. The default is f32. */
+  readonly dtype?: DType;
   readonly shape: readonly Size[];
   /** As the kernel counts it. */
   readonly work: readonly Size[];
@@ -34,7 +36,7 @@ export function callKernel<K extends Kernel>(kernel: K, call: KernelCall<K>): Va
     graph,
     operation,
     given.map((tensor) => tensor ?? first),
-    { dtype: "f32", shape: call.shape },
+    { dtype: call.dtype ?? "f32", shape: call.shape },
   );
 }
 

@@ -5,7 +5,7 @@ import { withoutOnes } from "../build/emit.ts";
 import { repeatTo, reshape } from "../build/layout.ts";
 import { scalar } from "../build/sources.ts";
 import { numbersOf } from "../evaluate.ts";
-import type { Value } from "../graph.ts";
+import type { Origin, Value } from "../graph.ts";
 import type { Pass } from "../passes/rewrite.ts";
 import type { Size } from "../sizes/formula.ts";
 import * as size from "../sizes/index.ts";
@@ -23,12 +23,12 @@ export interface Ending extends ActivationChoice {
 }
 
 /** Whether a tensor's last axis, but for those of size 1, is that of the product's columns. */
-function endsWithColumns(value: Value, columns: Size): boolean {
+export function endsWithColumns(value: Value, columns: Size): boolean {
   return columns === 1 || size.same(withoutOnes(value.shape).at(-1) ?? 1, columns);
 }
 
 /** A constant that differs only from column to column of `result`, as a vector. */
-function columnConstant(operand: Value, result: Value, columns: Size): Value | undefined {
+export function columnConstant(operand: Value, result: Value, columns: Size): Value | undefined {
   const last = result.shape.findLastIndex((each) => each !== 1) - result.rank + operand.rank;
   if (!operand.isConstant || operand.shape.some((each, axis) => each !== 1 && (axis !== last || columns === 1)))
     return undefined;
@@ -73,9 +73,13 @@ function extend(ending: Ending, columns: Size, takesScale: boolean, pass: Pass):
 }
 
 /** Each ending that a product can have, from none to the longest. `takesScale` says whether its weights may be scaled. */
-export function endingsOf(product: Value, takesScale: boolean, pass: Pass): Ending[] {
+export function endingsOf(
+  product: Value,
+  takesScale: boolean,
+  pass: Pass,
+  columns: Size = product.shape[product.rank - 1],
+): Ending[] {
   const endings: Ending[] = [];
-  const columns = product.shape[product.rank - 1];
   let ending: Ending | undefined = {
     result: product,
     activation: Activation.none,
@@ -102,14 +106,17 @@ export function fuseEndings(
   takesScale: boolean,
   pass: Pass,
   build: (operands: EndingOperands) => Value,
+  {
+    columns = product.shape[product.rank - 1],
+    origins = product.node.origins,
+  }: { columns?: Size; origins?: readonly Origin[] } = {},
 ): Value {
-  const { origins } = product.node;
   function buildWith({ result, scale, bias, residual, ...scalars }: Ending): Value {
     product.graph.origins = [...new Set([...origins, ...result.node.origins])];
-    const tensors = { bias: bias && repeatTo(bias, product.shape.slice(-1)), residual: residual && pass.map(residual) };
+    const tensors = { bias: bias && repeatTo(bias, [columns]), residual: residual && pass.map(residual) };
     return reshape(build({ scale, tensors, scalars: { ...scalars, hasBias: bias !== undefined } }), result.shape);
   }
-  const [none, ...longer] = endingsOf(product, takesScale, pass);
+  const [none, ...longer] = endingsOf(product, takesScale, pass, columns);
   for (const ending of longer) pass.claim(ending.result, () => buildWith(ending));
   return buildWith(none);
 }

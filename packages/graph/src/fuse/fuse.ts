@@ -5,6 +5,8 @@ import { fuseAttention } from "./attention.ts";
 import { fuseConv, fuseGlobalPool, fusePool } from "./images.ts";
 import { joinProducts } from "./join-products.ts";
 import { fuseProduct, type Precision } from "./products.ts";
+import { fuseQuantized } from "./quantized/fuse.ts";
+import { fuseRecurrent } from "./recurrent.ts";
 import { fuseRotary } from "./rotary.ts";
 import { fuseNorm, fuseSoftmax } from "./rows.ts";
 
@@ -24,6 +26,8 @@ function fuseNode(node: Node, pass: Pass, precision: Precision): Value | undefin
       return fuseConv(operation, node, pass, precision);
     case "pool":
       return fusePool(operation, node, pass);
+    case "recurrent":
+      return fuseRecurrent(operation, node, pass);
     default:
       return (
         fuseNorm(result, pass) ?? fuseSoftmax(result, pass) ?? fuseRotary(result, pass) ?? fuseGlobalPool(result, pass)
@@ -32,6 +36,7 @@ function fuseNode(node: Node, pass: Pass, precision: Precision): Value | undefin
 }
 
 export function fuse(graph: Graph, precision: Precision): void {
+  fuseQuantized(graph);
   joinProducts(graph);
   rewrite(graph, (node, pass) => fuseNode(node, pass, precision));
 }

@@ -19,7 +19,7 @@ import { asStored, callLinear, type Precision } from "./products.ts";
 const asImage = (list: readonly Size[], otherwise: Size): readonly Size[] =>
   list.length === 1 ? [otherwise, list[0]] : list;
 
-function windowScalars(
+export function windowScalars(
   x: readonly Size[],
   y: readonly Size[],
   sizes: readonly Size[],

@@ -9,8 +9,8 @@ import type { Size } from "../sizes/formula.ts";
 import * as size from "../sizes/index.ts";
 
 /** Exporters write constants such as 1/sqrt(2) with as few as six digits. */
-export const isNear = (a: number | undefined, b: number): boolean =>
-  a !== undefined && Math.abs(a - b) <= 1e-5 * Math.abs(b);
+export const isNear = (a: number | undefined, b: number, tolerance: number = 1e-5): boolean =>
+  a !== undefined && Math.abs(a - b) <= tolerance * Math.abs(b);
 
 export function functionOf({ node: { operation } }: Value): ScalarFunction | undefined {
   return operation.kind === "elementwise" ? operation.fn : undefined;

@@ -5,6 +5,7 @@ import { isHalf } from "../dtype.ts";
 import { evaluate } from "../evaluate.ts";
 import type { Node, Value } from "../graph.ts";
 import type { Pass } from "../passes/rewrite.ts";
+import type { Size } from "../sizes/formula.ts";
 import * as size from "../sizes/index.ts";
 import { callKernel, packed, viewScalars } from "./call.ts";
 import { type EndingOperands, fuseEndings } from "./endings.ts";
@@ -52,20 +53,26 @@ function packWeights(weights: Value, format: keyof typeof linear): Value {
   return packed(weights, format, format === "f32" ? "f32" : "i16", packedMatrixLength(format, depth, columns), load);
 }
 
+/** x [..., depth] as the rows of a `linear`. */
+export function rowsOf(x: Value): { base: Value } & Record<"rows" | "xOffset" | "xRowStride", Size> {
+  const found = viewOf(x);
+  const rowStrideOf = ({ axes }: View): ReturnType<typeof strideOf> => strideOf(...axes.slice(0, -1));
+  const view = isContiguous(found.axes[x.rank - 1]) && rowStrideOf(found) !== undefined ? found : denseView(x);
+  const rows = size.product(x.shape.slice(0, -1));
+  return { base: view.base, rows, ...viewScalars("x", view.offset, { Row: rowStrideOf(view) }) };
+}
+
 /** x [..., depth] times constant weights [depth, columns], as one matrix [rows, columns]. */
 export function callLinear(x: Value, stored: Value, precision: Precision, ending: EndingOperands): Value {
   const weights = ending.scale ? mul(cast(stored, "f32"), ending.scale) : stored;
   const format = precision === "bf16" ? "bf16Pairs" : (weights.dtype as WeightType);
   const [depth, columns] = weights.shape;
-  const rows = size.product(x.shape.slice(0, -1));
-  const found = viewOf(x);
-  const rowStrideOf = ({ axes }: View): ReturnType<typeof strideOf> => strideOf(...axes.slice(0, -1));
-  const view = isContiguous(found.axes[x.rank - 1]) && rowStrideOf(found) !== undefined ? found : denseView(x);
+  const { base, ...rows } = rowsOf(x);
   return callKernel(linear[format], {
-    tensors: { x: view.base, weights: packWeights(weights, format), ...ending.tensors },
-    scalars: { rows, columns, depth, ...viewScalars("x", view.offset, { Row: rowStrideOf(view) }), ...ending.scalars },
-    shape: [rows, columns],
-    work: [rows, columns, depth],
+    tensors: { x: base, weights: packWeights(weights, format), ...ending.tensors },
+    scalars: { ...rows, columns, depth, ...ending.scalars },
+    shape: [rows.rows, columns],
+    work: [rows.rows, columns, depth],
   });
 }
 

@@ -15,7 +15,7 @@ import { elementType } from "./text.ts";
 
 type Kind = Exclude<
   Operation["kind"],
-  "parameter" | "constant" | "convTranspose" | "read" | "tick" | "check" | "failIf" | "if" | "loop"
+  "parameter" | "constant" | "convTranspose" | "recurrent" | "read" | "tick" | "check" | "failIf" | "if" | "loop"
 >;
 type Writer<K extends Kind> = (
   code: FunctionWriter,

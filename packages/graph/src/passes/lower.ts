@@ -91,6 +91,7 @@ function lowerPool(operation: OperationOf<"pool">, x: Value, result: Value): Val
 export function lower(graph: Graph): void {
   rewrite(graph, ({ operation, operands, results: [result] }, pass) => {
     const [x, weights] = operands.map(pass.map);
+    if (operation.kind === "recurrent") return operation.spellOut(operands.map(pass.map));
     if (operation.kind === "conv") return lowerConv(operation, x, weights, result);
     if (operation.kind === "convTranspose") return lowerConvTranspose(operation, x, weights, result);
     return operation.kind === "pool" ? lowerPool(operation, x, result) : undefined;

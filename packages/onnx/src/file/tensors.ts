@@ -62,9 +62,10 @@ export function unpack(
   table: readonly number[],
 ): Elements {
   const [elements, decoded] = [ops.allocate(dtype, count), ops.elementsOf(dtype, table)];
-  const [perByte, mask] = [8 / bits, 2 ** bits - 1];
-  for (let index = 0; index < count; index++) {
-    elements[index] = decoded[(bytes[Math.floor(index / perByte)] >> (bits * (index % perByte))) & mask];
+  const mask = 2 ** bits - 1;
+  for (let index = 0, at = 0; index < count; at++) {
+    for (let shift = 0; shift < 8 && index < count; shift += bits)
+      elements[index++] = decoded[(bytes[at] >> shift) & mask];
   }
   return elements;
 }

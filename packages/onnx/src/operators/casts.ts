@@ -41,7 +41,7 @@ function roundToSmallFloat(x: Value, { fractionBits, bias, largest, specials }: 
 }
 
 export function castTo(x: Value, type: ElementType, saturates: boolean): Value | Narrow {
-  if (typeof type === "string") return ops.cast(x, type);
+  if (typeof type === "string") return ops.statedCast(x, type);
   if (type.float)
     return new Narrow(ops.cast(roundToSmallFloat(ops.cast(x, "f32"), type.float, saturates), type.dtype), type);
   // The high bits go, as in any cast between integers.

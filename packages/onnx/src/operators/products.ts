@@ -6,8 +6,8 @@ import { checkedNaturals, checkLeastRank, ranked, shaped, sliceAt, swapLastAxes,
 import { argExtreme } from "./reductions.ts";
 
 /** As NumPy's: a vector is a row on the left and a column on the right, and that axis is dropped again. */
-export function matmul(a: Value, b: Value): Value {
-  const product = ops.matmul(a.rank === 1 ? ops.unsqueeze(a, 0) : a, b.rank === 1 ? ops.unsqueeze(b, 1) : b);
+export function matmul(a: Value, b: Value, options?: Parameters<typeof ops.matmul>[2]): Value {
+  const product = ops.matmul(a.rank === 1 ? ops.unsqueeze(a, 0) : a, b.rank === 1 ? ops.unsqueeze(b, 1) : b, options);
   return ops.squeeze(product, [...(a.rank === 1 ? [-2] : []), ...(b.rank === 1 ? [-1] : [])]);
 }
 

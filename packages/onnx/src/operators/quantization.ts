@@ -1,6 +1,6 @@
 // Quantized tensors. Each operator spells out cast, subtract and multiply, for integer kernels to find.
 import * as ops from "@rt/graph/internal";
-import { size, type Size, type Value } from "@rt/graph/internal";
+import { size, type Value } from "@rt/graph/internal";
 import { dtypeOf } from "../file/element-types.ts";
 import { type OnnxNode, operator, type Operators, tensorIn } from "../operator.ts";
 import type { Narrow } from "../values/kinds.ts";
@@ -66,9 +66,7 @@ export function quantizedBy(node: OnnxNode, index: number, x: Value, otherwise: 
 
 /** To ui8, over the range of x and 0. */
 export function quantizeDynamically(x: Value): [quantized: Value, scale: Value, zero: Value] {
-  const [low, high] = (["min", "max"] as const).map((fn) => ops[fn](ops.reshape(ops.reduce(fn, x), []), 0));
-  const scale = ops.select(ops.equal(low, high), 1, ops.div(ops.sub(high, low), 255));
-  const zero = roundedTo(ops.neg(ops.div(low, scale)), undefined, "ui8") as Value;
+  const [scale, zero] = ops.quantizationOfRange(x);
   return [roundedTo(ops.div(x, scale), zero, "ui8") as Value, scale, zero];
 }
 

@@ -1,41 +1,41 @@
-// RNN, GRU and LSTM. The inputs of all steps are multiplied at once, and a loop does the rest.
+// RNN, GRU and LSTM. The inputs of all steps are multiplied at once, and a kernel or a loop does the rest.
 import * as ops from "@rt/graph/internal";
 import { size, type Size, type Value } from "@rt/graph/internal";
 import { type OnnxNode, type Operator, operator, type Operators } from "../operator.ts";
 import { repeat } from "../values/flow.ts";
 import { type Activation, activationNamed } from "./activations.ts";
 import { reverseSequences } from "./layout.ts";
-import { chunksOf, ranked, shaped, sliceAt, swapLastAxes } from "./operands.ts";
+import { chunksOf, flattened, ranked, resizedAxis, shaped, sliceAt, swapLastAxes } from "./operands.ts";
 
 /** What one direction has. */
 interface Direction {
   readonly node: OnnxNode;
   /** [hidden, gates * hidden]. */
   readonly recurrence: Value;
-  /** The biases of the input's product and of the state's, each [gates * hidden]. */
-  readonly biases: readonly Value[];
+  /** Of the state's product for a GRU's last gate, which the reset gate may scale: [hidden]. */
+  readonly bias: Value;
   readonly peepholes: readonly Value[] | undefined;
   readonly activations: readonly Activation[];
   clip(x: Value): Value;
 }
 
+type KernelCell = Parameters<typeof ops.recurrent>[0]["cell"];
+
 interface Cell {
   readonly gates: number;
   readonly states: number;
   readonly activations: readonly string[];
-  /** What is added to the input's product. */
-  bias(direction: Direction): Value;
+  /** Its name for the kernel, where that can do it with these activations. */
+  kernelCell(node: OnnxNode, activations: string): KernelCell | undefined;
   /** The next states. The first is the output. */
   step(direction: Direction, input: Value, states: readonly Value[]): Value[];
 }
-
-const bothBiases: Cell["bias"] = ({ biases }) => ops.add(biases[0], biases[1]);
 
 const PLAIN: Cell = {
   gates: 1,
   states: 1,
   activations: ["Tanh"],
-  bias: bothBiases,
+  kernelCell: (_, activations) => (activations === "tanh" || activations === "relu" ? activations : undefined),
   step: ({ recurrence, activations: [f], clip }, input, [h]) => [f(clip(ops.add(ops.matmul(h, recurrence), input)))],
 };
 
@@ -43,13 +43,14 @@ const GATED: Cell = {
   gates: 3,
   states: 1,
   activations: ["Sigmoid", "Tanh"],
-  bias: ({ biases }) => biases[0],
-  step({ node, recurrence, biases, activations: [f, g], clip }, input, [h]) {
-    const [inputs, own] = [input, ops.add(ops.matmul(h, recurrence), biases[1])].map((each) => chunksOf(each, 1, 3));
+  kernelCell: (node, activations) =>
+    activations !== "sigmoid,tanh" ? undefined : node.flag("linear_before_reset") ? "gruResetAfter" : "gru",
+  step({ node, recurrence, bias, activations: [f, g], clip }, input, [h]) {
+    const [inputs, own] = [input, ops.matmul(h, recurrence)].map((each) => chunksOf(each, 1, 3));
     const [update, reset] = [0, 1].map((gate) => f(clip(ops.add(inputs[gate], own[gate]))));
     const recalled = node.flag("linear_before_reset")
-      ? ops.mul(reset, own[2])
-      : ops.add(ops.matmul(ops.mul(reset, h), chunksOf(recurrence, 1, 3)[2]), chunksOf(biases[1], 0, 3)[2]);
+      ? ops.mul(reset, ops.add(own[2], bias))
+      : ops.add(ops.matmul(ops.mul(reset, h), chunksOf(recurrence, 1, 3)[2]), bias);
     return [ops.add(ops.mul(ops.sub(1, update), g(clip(ops.add(inputs[2], recalled)))), ops.mul(update, h))];
   },
 };
@@ -58,7 +59,8 @@ const LONG_SHORT_TERM: Cell = {
   gates: 4,
   states: 2,
   activations: ["Sigmoid", "Tanh", "Tanh"],
-  bias: bothBiases,
+  kernelCell: (node, activations) =>
+    activations === "sigmoid,tanh,tanh" && !node.flag("input_forget") && !node.optional(7) ? "lstm" : undefined,
   step({ node, recurrence, peepholes, activations: [f, g, squash], clip }, input, [h, c]) {
     // In the order input, output, forget, cell.
     const sums = chunksOf(ops.add(ops.matmul(h, recurrence), input), 1, 4);
@@ -99,6 +101,43 @@ function runForwards(
   return [...collected, ...last];
 }
 
+/** The operands and the result are those of the graph's operation "recurrent". */
+function runInLoops(node: OnnxNode, cell: Cell, isReversed: boolean, operands: readonly Value[]): Value {
+  const [inputs, recurrences, biases, initial, lengths] = operands;
+  const [count, , hidden] = recurrences.shape as [number, Size, Size];
+  const peepholes = node.optional(7) && shaped(ops.widen(node.input(7)), [count, size.mul(hidden, 3)], "P");
+  const activations = activationsOf(node, cell, count);
+  const bound = node.float("clip", Infinity);
+  const results = ops.axesOf(count).map((index) => {
+    const direction: Direction = {
+      node,
+      recurrence: swapLastAxes(sliceAt(recurrences, 0, index)),
+      bias: sliceAt(biases, 0, index),
+      peepholes: peepholes && chunksOf(sliceAt(peepholes, 0, index), 0, 3),
+      activations: activations.slice(index * cell.activations.length),
+      clip: (value) => (bound < Infinity ? ops.clamp(value, -bound, bound) : value),
+    };
+    const inOrder = (value: Value): Value =>
+      !isReversed && index === 0 ? value : lengths ? reverseSequences(value, lengths, 0, 1) : ops.reverse(value, 0);
+    const states = ops.axesOf(cell.states).map((state) => sliceAt(sliceAt(initial, 0, state), 1, index));
+    const [outputs, ...last] = runForwards(cell, direction, inOrder(sliceAt(inputs, 2, index)), states, lengths);
+    return ops.unsqueeze(ops.concat([inOrder(outputs), ...last.map((state) => ops.unsqueeze(state, 0))], 0), 2);
+  });
+  return ops.concat(results, 2);
+}
+
+function kernelCellOf(node: OnnxNode, cell: Cell, directions: number): KernelCell | undefined {
+  const names = node.strings("activations", Array<readonly string[]>(directions).fill(cell.activations).flat());
+  const { length } = cell.activations;
+  const [first, second = first] = ops.axesOf(directions).map((index) =>
+    names
+      .slice(index * length, (index + 1) * length)
+      .join()
+      .toLowerCase(),
+  );
+  return first === second && !node.has("clip") ? cell.kernelCell(node, first) : undefined;
+}
+
 function recurrent(cell: Cell, attributes: string): Operator {
   return operator(
     `activation_alpha activation_beta activations clip direction hidden_size layout output_sequence ${attributes}`,
@@ -112,18 +151,16 @@ function recurrent(cell: Cell, attributes: string): Operator {
       const mode = node.choice("direction", ["forward", "reverse", "bidirectional"]);
       const count = mode === "bidirectional" ? 2 : 1;
       const hidden = node.has("hidden_size") ? node.int("hidden_size") : ranked(node.input(2), 3, "R").shape[2];
-      const operand = (index: number, name: string, ...shape: Size[]): Value =>
-        shaped(
-          ops.widen(node.optional(index) ?? ops.full(graph, x.dtype, [count, ...shape], 0)),
-          [count, ...shape],
-          name,
-        );
       const all = size.mul(hidden, cell.gates);
       const [weights, recurrences] = [
         shaped(ops.widen(node.input(1)), [count, all, width], "W"),
         shaped(ops.widen(node.input(2)), [count, all, hidden], "R"),
       ];
-      const biases = operand(3, "B", size.mul(all, 2));
+      const biases = shaped(
+        ops.widen(node.optional(3) ?? ops.full(graph, x.dtype, [count, size.mul(all, 2)], 0)),
+        [count, size.mul(all, 2)],
+        "B",
+      );
       const lengths = node.optional(4) && ops.cast(shaped(node.input(4), [batch], "sequence_lens"), "i64");
       if (lengths)
         ops.failIf(
@@ -138,41 +175,30 @@ function recurrent(cell: Cell, attributes: string): Operator {
             ? shaped(turned(node.input(5 + index), name), [count, batch, hidden], name)
             : ops.full(graph, x.dtype, [count, batch, hidden], 0),
         );
-      const activations = activationsOf(node, cell, count);
-      const bound = node.float("clip", Infinity);
 
-      const results = ops.axesOf(count).map((index) => {
-        const direction: Direction = {
-          node,
-          recurrence: swapLastAxes(sliceAt(recurrences, 0, index)),
-          biases: chunksOf(sliceAt(biases, 0, index), 0, 2),
-          peepholes: node.optional(7) && chunksOf(sliceAt(operand(7, "P", size.mul(hidden, 3)), 0, index), 0, 3),
-          activations: activations.slice(index * cell.activations.length),
-          clip: (value) => (bound < Infinity ? ops.clamp(value, -bound, bound) : value),
-        };
-        const inOrder = (value: Value): Value =>
-          mode !== "reverse" && index === 0
-            ? value
-            : lengths
-              ? reverseSequences(value, lengths, 0, 1)
-              : ops.reverse(value, 0);
-        const inputs = ops.add(ops.matmul(inOrder(x), swapLastAxes(sliceAt(weights, 0, index))), cell.bias(direction));
-        const [outputs, ...last] = runForwards(
-          cell,
-          direction,
-          inputs,
-          initial.map((state) => sliceAt(state, 0, index)),
-          lengths,
-        );
-        return [inOrder(outputs), ...last];
-      });
-      return results[0].map((_, output) => {
-        const joined = ops.concat(
-          results.map((each) => ops.unsqueeze(each[output], -3)),
-          -3,
-        );
-        return ops.cast(isBatchFirst ? ops.moveAxis(joined, -2, 0) : joined, node.input(0).dtype);
-      });
+      const [inputBias, stateBias] = chunksOf(biases, 1, 2);
+      const shared = cell === GATED ? size.mul(hidden, 2) : all;
+      const bias = ops.add(inputBias, resizedAxis(ops.sliceAxis(stateBias, 1, 0, shared), 1, all));
+      const products = ops.matmul(x, swapLastAxes(ops.reshape(weights, [size.mul(all, count), width])));
+      const operands = [
+        ops.reshape(ops.add(products, flattened(bias)), [steps, batch, count, all]),
+        recurrences,
+        ops.sliceAxis(stateBias, 1, size.sub(all, hidden), hidden),
+        ops.concat(
+          initial.map((state) => ops.unsqueeze(ops.moveAxis(state, 0, 1), 0)),
+          0,
+        ),
+        ...(lengths ? [lengths] : []),
+      ];
+      const [isReversed, kernelCell] = [mode === "reverse", kernelCellOf(node, cell, count)];
+      const spellOut = (given: readonly Value[]): Value => runInLoops(node, cell, isReversed, given);
+      const result = kernelCell
+        ? ops.recurrent({ cell: kernelCell, isReversed, spellOut }, operands)
+        : spellOut(operands);
+      const last = initial.map((_, state) => sliceAt(result, 0, size.add(steps, state)));
+      return [ops.sliceAxis(result, 0, 0, steps), ...last].map((output) =>
+        ops.cast(ops.moveAxis(output, -3, isBatchFirst ? 0 : -2), node.input(0).dtype),
+      );
     },
   );
 }

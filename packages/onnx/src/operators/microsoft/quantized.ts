@@ -43,7 +43,7 @@ function unpacked(packed: Value, bits: number): Value {
   return ops.reshape(ops.and(ops.shiftRight(ops.unsqueeze(packed, -1), shifts), 2 ** bits - 1), shape);
 }
 
-/** accuracy_level is the least precision that the model allows, which f32 always meets. */
+/** accuracy_level is the least precision that the model allows, and 4 is int8. */
 function matmulInBlocks(node: OnnxNode): Value {
   refuseAny(node, ["weight_prepacked"]);
   const { graph } = node;
@@ -63,7 +63,8 @@ function matmulInBlocks(node: OnnxNode): Value {
   const weights = groups
     ? ops.mul(ops.sub(rows(ops.cast(codes, "f32")), ofGroups(zero, groups)), ofGroups(scale, groups))
     : rows(ops.mul(ops.sub(ops.cast(codes, "f32"), zero), scale));
-  const product = matmul(ops.widen(node.input(0)), swapLastAxes(weights));
+  const mayRound = node.int("accuracy_level", 0) === 4;
+  const product = matmul(ops.widen(node.input(0)), swapLastAxes(weights), mayRound ? { mayRound } : {});
   return ops.cast(scaleAndShift(product, undefined, node.optional(5)), node.input(0).dtype);
 }
 
