@@ -59,6 +59,18 @@ function transformAxis(node: OnnxNode, axis: number): Value {
   );
 }
 
+/**
+ * PyTorch exports a phase as a formula that gives -pi for a negative real number and NaN for 0, where PyTorch itself gives pi
+ * and 0. Models of speech hear the difference. A nudge far below any transform's rounding error gives them PyTorch's phases.
+ */
+function withUsualPhases([real, imaginary]: Complex): Complex {
+  const isReal = ops.equal(imaginary, 0);
+  return [
+    ops.select(ops.and(isReal, ops.equal(real, 0)), 2 ** -100, real),
+    ops.select(ops.and(isReal, ops.less(real, 0)), ops.mul(real, -(2 ** -40)), imaginary),
+  ];
+}
+
 function shortTimeTransform(node: OnnxNode): Value {
   const { graph } = node;
   const given = ops.widen(node.input(0));
@@ -72,10 +84,8 @@ function shortTimeTransform(node: OnnxNode): Value {
   const count = size.add(size.div(size.max(size.sub(signal.shape[1], length), 0), step), 1);
   const frames = ops.take(signal, 1, ops.add(ops.mul(ops.iota(graph, count, 0, 2), step), ops.iota(graph, length)));
   const parts = partsOf(window ? ops.mul(frames, ops.unsqueeze(window, 1)) : frames);
-  return ops.cast(
-    interleaved(fourierTransform(...parts, node.flag("onesided", true) ? oneSide(length) : length)),
-    node.input(0).dtype,
-  );
+  const spectrum = fourierTransform(...parts, node.flag("onesided", true) ? oneSide(length) : length);
+  return ops.cast(interleaved(withUsualPhases(spectrum)), node.input(0).dtype);
 }
 
 /** A sum of cosines, of 0, 1, 2 and more turns over the window. */
