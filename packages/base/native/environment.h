@@ -37,7 +37,7 @@ class Environment : public rt_base {
 
   napi_env env_;  // null once closed
   napi_ref error_maker_ = nullptr;
-  // One for each guard, and one until the environment closes.
+  // This object lives on while it has references: one for each slot's guard, and one until Node closes it.
   size_t references_ = 1;
   std::vector<Slot> slots_;
   std::vector<uint32_t> free_slots_;

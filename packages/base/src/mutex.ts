@@ -19,7 +19,7 @@ export class Mutex {
   }
 
   unlock(): void {
-    // Those who gave up are still in the queue.
+    // Waiters that timed out or were aborted are still in the queue.
     while (this.waiters.length > 0) if (this.waiters.shift()?.()) return;
     this.locked = false;
   }

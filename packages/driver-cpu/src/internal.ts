@@ -16,7 +16,7 @@ export function cpuModules(device: HalDevice, options: CpuModuleOptions = {}): H
     throw new RtError("INCOMPATIBLE", `${message}; load it on local-sync or local-task`);
   }
   requireViews("an inline program", "compile it for the default execution model");
-  // They keep the same state as `hal` does.
+  // The inline modules keep the same state as the module `hal`, so they borrow its `createState`.
   const hal = halModuleOver(() => [device], options);
   const named = (name: string, version: number, functions: readonly HalFunction[]): HostModule =>
     ({ ...hal, name, version, functions }) as HostModule;

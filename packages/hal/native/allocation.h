@@ -32,7 +32,7 @@ class Allocation : public Object {
   // Fails where it maps a file that has been cut short.
   Status CheckIntact() const { return bytes_ && bytes_->check ? ToStatus(bytes_->check(bytes_.get())) : nullptr; }
 
-  // These need a pin.
+  // Call these only while the memory is pinned.
   const rt_memory& memory() const { return block_.memory; }
   rt_location LocationOf(uint64_t offset) const { return {block_.handle, offset}; }
   bool IsReachableFrom(const Device& device) const;
@@ -49,7 +49,7 @@ class Allocation : public Object {
   std::atomic<bool> immutable_ = false;
   Block block_;
   std::atomic<State> state_;
-  // One is the commitment's own.
+  // How many users keep the memory from being freed. Committing it adds one, which deallocating takes away.
   std::atomic<uint32_t> pins_;
 };
 

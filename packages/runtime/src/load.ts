@@ -46,7 +46,7 @@ function pathOf(source: string | URL): string {
 async function readModule(source: ModelSource, options: ModuleOptions): Promise<Module> {
   if (typeof source === "string" || source instanceof URL) return Module.load(pathOf(source), options);
   if (ArrayBuffer.isView(source) || source instanceof OwnedBytes) return Module.load(source, options);
-  // One that was transferred is empty, and has no views.
+  // An ArrayBuffer that was transferred is empty, and making a view of it throws.
   if (types.isAnyArrayBuffer(source))
     return Module.load(source.byteLength > 0 ? new Uint8Array(source) : new Uint8Array(), options);
   if (source instanceof Module) return source.clone();

@@ -1,6 +1,7 @@
 import { inspect } from "node:util";
 import { runInNewContext } from "node:vm";
 import { openDevice, Tensor, tensor, zeros } from "@rt/runtime";
+import { decodeFloat, encodeFloat, FLOAT_FORMATS } from "@rt/hal/internal";
 import { describe, expect, test } from "vitest";
 
 test.each([
@@ -193,6 +194,18 @@ describe("16-bit floats", () => {
     const brains = Float32Array.of(1, 1 + 2 ** -8, 1 + 3 * 2 ** -8, -3.4e38, 2 ** -133);
     expect(bitsOf(tensor(brains, undefined, "bf16"))).toEqual([0x3f80, 0x3f80, 0x3f82, 0xff80, 1]);
     expect([...tensor([1, -2.5], [1], "complex<f16>").readIntoSync(new Float64Array(2))]).toEqual([1, -2.5]);
+  });
+
+  test.for(["f16", "bf16"])("numbers at and beside each tie of %s round as the tools round them", (dtype) => {
+    const format = FLOAT_FORMATS[dtype];
+    const numbers = [1e-300, 1e300, 5e-324, Number.MAX_VALUE];
+    for (let bits = 0; Number.isFinite(decodeFloat(format, bits + 1)); bits++) {
+      const tie = (decodeFloat(format, bits) + decodeFloat(format, bits + 1)) / 2;
+      numbers.push(tie, -tie, tie * (1 + 2 ** -50), tie * (1 - 2 ** -50));
+    }
+    const bits = bitsOf(tensor(numbers, undefined, dtype));
+    expect(numbers.filter((each, index) => bits[index] !== encodeFloat(format, each < 0, Math.abs(each)))).toEqual([]);
+    expect(tensor([NaN], undefined, dtype).readIntoSync(new Float32Array(1))[0]).toBeNaN();
   });
 
   test.for(["f16", "bf16"])("every %s goes to a number and back", async (dtype) => {

@@ -31,7 +31,7 @@ function warnOnFailure(what: string, step: () => void): void {
 export class VmContext extends Shared {
   private readonly instances: Instance[] = [];
   private readonly hosts: { module: HostModule; state: unknown }[] = [];
-  /** Those whose `__deinit` is due. */
+  /** The modules whose `__deinit` has to run when the context ends. */
   private readonly initialized: Instance[] = [];
   private readonly resolved = new Map<string, VmFunction>();
   private stateful = false;
