@@ -14,3 +14,8 @@ export function packageBuild(entry, overrides = {}) {
     ...overrides,
   };
 }
+
+/** Puts all that a package's entries share into one file, since each file costs half a millisecond of start-up. */
+export const ONE_CHUNK = {
+  outputOptions: { codeSplitting: { groups: [{ name: "core", test: /src\/.*(?<!\.d)\.ts$/, minShareCount: 2 }] } },
+};

@@ -1,4 +1,4 @@
-import { packageBuild } from "../../tools/tsdown.base.mjs";
+import { ONE_CHUNK, packageBuild } from "../../tools/tsdown.base.mjs";
 
 /** The suite is built apart, on the built main entry, so that applications load none of it. */
 const useBuiltEntry = {
@@ -7,6 +7,6 @@ const useBuiltEntry = {
 };
 
 export default [
-  packageBuild({ index: "src/index.ts", internal: "src/internal.ts", driver: "src/driver-kit.ts" }),
+  packageBuild({ index: "src/index.ts", internal: "src/internal.ts", driver: "src/driver-kit.ts" }, ONE_CHUNK),
   packageBuild({ conformance: "src/conformance/index.ts" }, { plugins: [useBuiltEntry] }),
 ];

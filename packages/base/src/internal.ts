@@ -26,7 +26,7 @@ export {
 } from "./limits.ts";
 export { Mutex } from "./mutex.ts";
 export { nearestNames } from "./names.ts";
-export { baseTable, type External, failAllocations } from "./native.ts";
+export { BASE_INCLUDE_FOLDER, baseTable, type External, failAllocations } from "./native.ts";
 export { borrow, Handle } from "./resource.ts";
 export { Shared } from "./shared.ts";
 export { formatCommand } from "./shell.ts";

@@ -58,3 +58,5 @@ export function memoryStatistics(): MemoryStatistics {
 export function failAllocations(nth: number, count: number = 1): number {
   return addon.failAllocations(nth, count);
 }
+
+export const BASE_INCLUDE_FOLDER: string = join(import.meta.dirname, "../include");

@@ -1,6 +1,6 @@
 // `@rt/hal/driver`: all that a driver needs, so that it depends on this one package.
-import { createRequire } from "node:module";
-import { dirname, join } from "node:path";
+import { join } from "node:path";
+import { BASE_INCLUDE_FOLDER } from "@rt/base/internal";
 
 export { RtError } from "@rt/base";
 export { baseTable, describe, type External, invalidArgument, loadAddon, Slot, toRtError } from "@rt/base/kit";
@@ -17,7 +17,4 @@ export type {
 export { type OptionSpec, type OptionSpecs, type OptionValues, readOptions } from "./options.ts";
 
 /** Where a compiler finds `rt/driver.h` and the headers that it includes. */
-export const INCLUDE_FOLDERS: readonly string[] = [
-  join(import.meta.dirname, "../include"),
-  join(dirname(createRequire(import.meta.url).resolve("@rt/base/package.json")), "include"),
-];
+export const INCLUDE_FOLDERS: readonly string[] = [join(import.meta.dirname, "../include"), BASE_INCLUDE_FOLDER];

@@ -35,7 +35,7 @@ install(
     },
   };`,
 );
-install("broken-driver", ["broken"], 'throw new Error("its addon is missing");');
+install("broken-driver", ["broken"], 'console.log("loading"); throw new Error("its addon is missing");');
 
 const rt = async (...args: string[]) => (await runProcess([RT, ...args], { env: { NODE_PATH: modules } })).output;
 
@@ -52,6 +52,12 @@ test("it takes its own flag, opens by URI, and says what to compile for", async 
   expect(await run("--acme_lanes=3")).toMatch(/opened 7 with 3 lanes[^]*1x1xf32=\[1\]/);
   expect(await run("--acme_lanes=9")).toContain("acme_lanes: expected a whole number from 0 to 8, but got 9");
   expect(await run("--acme_lane=3")).toContain("--acme_lanes");
+});
+
+test("a run on the CPU loads no other driver", async () => {
+  const module = `--module=${join(ROOT, "examples/hello/model.mlir")}`;
+  expect(await rt("run", module, "--function", "xor", "--input=1x2xf32=1,0")).toMatch(/^(?![^]*loading)[^]*=\[1\]/);
+  expect(await rt("devices")).toContain("loading");
 });
 
 test("an option that no driver knows gets a warning with the nearest name", async () => {

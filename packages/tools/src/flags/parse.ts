@@ -60,7 +60,8 @@ class FlagParser {
 
   /** Whether `--name` alone takes the next argument as its value. */
   needsValue(name: string): boolean {
-    const spec = this.specOf(name);
+    // `name=value` is no name, and looking for it would load every driver.
+    const spec = name.includes("=") ? undefined : this.specOf(name);
     return name === "flagfile" || (spec !== undefined && spec.type !== "boolean" && !spec.valueIsOptional);
   }
 
