@@ -21,6 +21,7 @@ const MAY_USE = {
   "compiler-bridge": ["base", "formats", "graph", "onnx"],
   runtime: ["base", "vm", "formats", "hal", "io", "driver-cpu", "driver-cuda", "driver-hip"],
   onnxruntime: ["base", "compiler-bridge", "runtime"],
+  llm: ["base", "formats", "kernels", "graph", "hal", "io", "compiler-bridge", "runtime"],
   tools: [
     "base",
     "vm",
@@ -32,6 +33,7 @@ const MAY_USE = {
     "driver-hip",
     "compiler-bridge",
     "runtime",
+    "llm",
   ],
 };
 

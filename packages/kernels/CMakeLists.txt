@@ -26,8 +26,8 @@ function(add_instruction_set name)
   target_link_libraries(kernels PRIVATE ${name})
 endfunction()
 
-set(ALL attention attention_few attention_many conv conv_transpose depthwise dots ending integer_product linear
-  linear_blocks matmul pool product quantize recurrent rows symbols tile winograd)
+set(ALL attention attention_few attention_many cache_write conv conv_transpose depthwise dots ending integer_product linear
+  linear_blocks matmul paged_attention pool product quantize recurrent rows symbols tile winograd)
 add_instruction_set(portable NAMESPACE portable FLAGS -DRT_PORTABLE SOURCES ${ALL})
 if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
   set(AVX2 -mavx2 -mfma -mf16c)

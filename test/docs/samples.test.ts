@@ -24,7 +24,7 @@ const folder = await makeSampleFolder();
 const samples = pages.flatMap((page) => samplesOf(page).map((code, index) => ({ page, index, code })));
 
 test.for(samples)("sample $index of $page runs", { timeout: 900_000 }, async ({ page, index, code }, { skip }) => {
-  skip(code.includes('"model.onnx"') && !process.env.RT_TEST_MODELS, "it downloads a model");
+  skip(/"model.onnx"|"HuggingFaceTB\//.test(code) && !process.env.RT_TEST_MODELS, "it downloads a model");
   skip(/"(cuda|hip):\/\//.test(code.replace(/ \/\/ .*/g, "")), "it needs a GPU");
   const path = join(folder, `${page.replace(/\W/g, "-")}-${index}.mts`);
   writeFileSync(path, /\bmodel =/.test(code) ? code : `const model = await load("model.vmfb");\n${code}`);

@@ -23,8 +23,12 @@ interface Program {
   readonly entry?: Entry<unknown>;
 }
 
-/** The importer has folded the constants, and writes only dialects and types that the compiler takes as they are. */
-const ONNX_FLAGS = ["--iree-input-type=none", "--iree-opt-const-eval=false", "--iree-input-demote-f64-to-f32=false"];
+/** @rt/graph has folded the constants, and writes only dialects and types that the compiler takes as they are. */
+export const GRAPH_FLAGS: readonly string[] = [
+  "--iree-input-type=none",
+  "--iree-opt-const-eval=false",
+  "--iree-input-demote-f64-to-f32=false",
+];
 
 function precisionNotes({ precision = "f32" }: CompileOptions, used: Precision): string[] {
   if (precision === used) return [];
@@ -43,7 +47,7 @@ async function prepareOnnx(source: OnnxSource, options: CompileOptions, cpuOnly:
   return {
     input: join(entry.folder, PROGRAM_FILE),
     label: source.label,
-    flags: ONNX_FLAGS,
+    flags: GRAPH_FLAGS,
     parameters: existsSync(weights) ? { [ONNX_SCOPE]: [weights] } : undefined,
     fallbacks: [...entry.details.warnings, ...precisionNotes(options, precision)],
     entry,

@@ -1,8 +1,12 @@
 // For rt's own packages and tests. Applications use the main entry.
+export { digestFile } from "./cache/digest.ts";
+export { obtainEntry } from "./cache/entry.ts";
 export { ensureFolder } from "./cache/folder.ts";
+export { GRAPH_FLAGS } from "./compile.ts";
 export { cacheFolder } from "./folders.ts";
 export { describeHostCpu } from "./host-cpu.ts";
 export { PROGRAMS_FOLDER } from "./install/compiler.ts";
 export type { Wheel } from "./install/download.ts";
 export { installWheel } from "./install/wheel.ts";
 export { type Argument, fixInputs, MAX_FIXING_LEVEL, needsMoreFixed } from "./onnx/fixings.ts";
+export { runStep } from "./progress.ts";

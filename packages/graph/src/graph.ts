@@ -89,6 +89,8 @@ export class Graph {
   readonly body: Block = new Block(undefined);
   readonly inputNames: string[] = [];
   readonly outputNames: string[] = [];
+  /** The results that go to the buffer of an input, rather than to the caller: that input's index, by their own. */
+  readonly overwrites: Map<number, number> = new Map();
   block: Block = this.body;
   /** What new nodes are said to come from. */
   origins: readonly Origin[] = [];
@@ -107,6 +109,13 @@ export class Graph {
   output(name: string, value: Value): void {
     this.outputNames.push(name);
     this.body.results.push(value);
+  }
+
+  /** Leaves `value`, which has its type, in the caller's buffer of `input`. */
+  overwrite(input: Value, value: Value): void {
+    const index = this.body.parameters.indexOf(input);
+    this.overwrites.set(this.body.results.length, index);
+    this.output(this.inputNames[index], value);
   }
 
   parameter(type: TensorType): Value {

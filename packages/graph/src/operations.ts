@@ -90,7 +90,7 @@ export type Operation =
   | { readonly kind: "if"; readonly condition: Size; readonly blocks: readonly [Block, Block] }
   /** Runs its block while `counter` is below `limit` and the block's `goesOn` is not 0. */
   | { readonly kind: "loop"; readonly limit: Size; readonly counter: SizeSymbol; readonly blocks: readonly [Block] }
-  /** One of rt's own kernels. `work` decides the number of workgroups. */
+  /** One of rt's own kernels. `work` decides the number of workgroups. An operand for its result is changed in place. */
   | { readonly kind: "kernel"; readonly kernel: Kernel; readonly scalars: readonly Size[]; readonly work: Size };
 
 export type OperationOf<Kind extends Operation["kind"]> = Extract<Operation, { kind: Kind }>;

@@ -102,6 +102,30 @@ struct AttentionParameters {
   Workgroup group;
 };
 
+struct PagedScalars {
+  Int rows, key_heads, head_size, pages, sequence_count, table_width;
+};
+
+struct CacheWriteParameters {
+  Input k, v, rotation;
+  Tensor<const int32_t> sequences;
+  Output y;
+  PagedScalars paged;
+  Int k_offset, k_row_stride, v_offset, v_row_stride;
+  Workgroup group;
+};
+
+struct PagedAttentionParameters {
+  Input q, rotation;
+  Tensor<const int32_t> sequences;
+  Input cache;
+  Output y;
+  PagedScalars paged;
+  Int q_offset, q_row_stride, heads, window;
+  Float scale;
+  Workgroup group;
+};
+
 struct NormParameters {
   Input x, scale, shift;
   Output y;

@@ -12,6 +12,7 @@ export {
   type WeightFormat,
   type WeightType,
 } from "./pack.ts";
+export { cacheWrite, PAGE_TOKENS, pagedAttention, SEQUENCE_HEAD } from "./paged.ts";
 export { attention, linear, type LinearKernel, matmul } from "./products.ts";
 export { norm, rotary, softmax } from "./rows.ts";
 export type { Grid } from "./grid.ts";

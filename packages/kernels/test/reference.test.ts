@@ -15,6 +15,7 @@ import { expect, test } from "vitest";
 import { encodeJob, runnerPath } from "../runner/job.ts";
 import { attentionCase } from "./cases/attention.ts";
 import { convCase, deepConvCase, depthwiseCase, poolCase, squareConvCase } from "./cases/images.ts";
+import { cacheWriteCase, pagedAttentionCase } from "./cases/paged.ts";
 import { activationCase, linearCase, matmulCase } from "./cases/products.ts";
 import * as quantized from "./cases/quantized.ts";
 import { Random } from "./cases/random.ts";
@@ -94,6 +95,8 @@ const KINDS = [
   ["each activation", 0.25, activationCase],
   ["matmul", 1, matmulCase],
   ["attention", 1.5, attentionCase],
+  ["cache write", 0.1, cacheWriteCase],
+  ["paged attention", 0.15, pagedAttentionCase],
   ["norm", 1, normCase],
   ["softmax", 1, softmaxCase],
   ["rotary", 1, rotaryCase],
@@ -155,4 +158,24 @@ test.each([
   const cases = [scalars, { ...scalars, ...wrong }].map((each) => ({ kernel, scalars: each, expected: [] }));
   const input = Buffer.concat(cases.flatMap((each) => encode(new Random(SEED), each)));
   for (const command of COMMANDS) expect(run(cases, input, command)).toEqual([undefined, "refused"]);
+});
+
+test.each([cacheWriteCase, pagedAttentionCase])("a table that leads out of a paged cache is refused", (makeCase) => {
+  const random = new Random(SEED);
+  let good;
+  do good = makeCase(random);
+  while (!(good.tensors.sequences[1] > 0));
+  const { pages, tableWidth } = good.scalars;
+  const changes = [
+    [0, -1],
+    [0, 16 * tableWidth],
+    [1, 0],
+    [2, -1],
+    [2, pages],
+  ];
+  const cases = changes.map(([at, value]) => {
+    return { ...good, tensors: { ...good.tensors, sequences: good.tensors.sequences.with(at, value) } };
+  });
+  const input = Buffer.concat(cases.flatMap((each) => encode(random, each)));
+  for (const command of COMMANDS) expect(run(cases, input, command)).toEqual(changes.map(() => "refused"));
 });

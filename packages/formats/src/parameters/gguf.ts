@@ -20,9 +20,9 @@ const GGUF_MAGIC = "GGUF";
 
 const ALIGNMENT_KEY = "general.alignment";
 const DEFAULT_ALIGNMENT = 32;
-const VALUE_TYPE = { uint32: 4, string: 8, array: 9 };
+export const VALUE_TYPE = { uint32: 4, string: 8, array: 9 } as const;
 /** By value type; strings and arrays have no fixed size. */
-const VALUE_BYTES = [1, 1, 2, 2, 4, 4, 4, 1, undefined, undefined, 8, 8, 8];
+export const VALUE_BYTES: readonly (number | undefined)[] = [1, 1, 2, 2, 4, 4, 4, 1, undefined, undefined, 8, 8, 8];
 
 function readVersion(cursor: Cursor): void {
   const version = cursor.uint32();

@@ -13,6 +13,8 @@ export interface KernelCall<K extends Kernel> {
   /** Of the result. The default is f32. */
   readonly dtype?: DType;
   readonly shape: readonly Size[];
+  /** For a kernel that changes only a part of its result: what that starts as. */
+  readonly into?: Value;
   /** As the kernel counts it. */
   readonly work: readonly Size[];
 }
@@ -32,12 +34,10 @@ export function callKernel<K extends Kernel>(kernel: K, call: KernelCall<K>): Va
     return scalar;
   });
   const operation = { kind: "kernel", kernel, scalars, work: size.product(call.work) } as const;
-  return emit(
-    graph,
-    operation,
-    given.map((tensor) => tensor ?? first),
-    { dtype: call.dtype ?? "f32", shape: call.shape },
-  );
+  return emit(graph, operation, [...given.map((tensor) => tensor ?? first), ...(call.into ? [call.into] : [])], {
+    dtype: call.dtype ?? "f32",
+    shape: call.shape,
+  });
 }
 
 /** The scalars of an operand that is a view, as in `xOffset` and `xRowStride`. */

@@ -70,12 +70,20 @@ export function writeDispatch(
   const numbers = scalars.map((each) =>
     typeof each === "number" ? code.constant("i32", each) : code.sizeAs("i32", code.size(each)),
   );
-  const operands = [...tensors.map(({ name }) => name), ...numbers].join(", ");
-  const types = [...tensors.map((tensor) => code.shapedType(tensor)), ...scalars.map(() => "i32")].join(", ");
+  // An operand for the result comes last, where the stub has the result's binding.
+  const [inputs, tied] = [tensors.slice(0, kernel.tensors.length - 1), tensors.slice(kernel.tensors.length - 1)];
+  const ordered = <Item>(each: (tensor: Tensor) => Item, middle: Item[]): string =>
+    [...inputs.map(each), ...middle, ...tied.map(each)].join(", ");
+  const operands = ordered(({ name }) => name, numbers);
+  const types = ordered(
+    (tensor) => code.shapedType(tensor),
+    scalars.map(() => "i32"),
+  );
+  const resultType = `${tied.map(({ name }) => `${name} as `).join("")}${code.shapedType(result)}`;
   const target = `@${nameOf(kernel.symbol)}::@${nameOf(kernel.symbol)}[${code.size(groups)}]`;
   return {
     ...result,
-    name: code.define(`flow.dispatch ${target}(${operands}) : (${types}) -> ${code.shapedType(result)}`),
+    name: code.define(`flow.dispatch ${target}(${operands}) : (${types}) -> ${resultType}`),
   };
 }
 

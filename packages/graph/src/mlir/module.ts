@@ -15,13 +15,15 @@ export interface WrittenModule {
 
 const VIEW = "!hal.buffer_view";
 
-function reflectionOf({ body, inputNames, outputNames }: Graph): string {
+function reflectionOf({ body, inputNames, outputNames, overwrites }: Graph): string {
   const inputs = body.parameters.map(({ dtype, declaredShape }, index) => ({
     name: inputNames[index],
     dtype,
     shape: declaredShape,
   }));
-  const outputs = body.results.map(({ dtype, shape }, index) => ({ name: outputNames[index], dtype, shape }));
+  const outputs = body.results
+    .map(({ dtype, shape }, index) => ({ name: outputNames[index], dtype, shape }))
+    .filter((_, index) => !overwrites.has(index));
   type Port = { name: string; dtype: DType; shape: readonly Size[] };
   // A declaration quotes no name, so only the signature has the characters that would end one.
   const plain = (name: string): string => name.replace(/["{}]|(?<=,) (?=%)|(?<=\)) (?=->)/g, "_");
@@ -67,12 +69,22 @@ function inputBehind(value: Value): Value {
   return source.node.operation.kind === "parameter" ? source : value;
 }
 
-function writeExports(code: FunctionWriter, { body, outputNames }: Graph, checks: readonly Tensor[]): string[] {
-  const results = body.results.map((value) => code.reshape(code.tensor(value), value.shape));
+function writeExports(
+  code: FunctionWriter,
+  { body, outputNames, overwrites }: Graph,
+  checks: readonly Tensor[],
+): string[] {
+  const results = body.results.map((value, index) => {
+    const tensor = code.reshape(code.tensor(value), value.shape);
+    if (!overwrites.has(index)) return tensor;
+    const place = `${code.shapedType(tensor)} to %input${overwrites.get(index)} : ${VIEW}`;
+    return { ...tensor, name: code.define(`hal.tensor.alias wait(%wait) => ${tensor.name} : ${place}`) };
+  });
   const [joined, awaited] = [code.name(), [...results, ...checks]];
   const operands = `${awaited.map(({ name }) => name).join(", ")} : ${awaited.map(typeOf).join(", ")}`;
   code.statement(`${joined}:${awaited.length} = hal.tensor.barrier join(${operands}) => %signal : !hal.fence`);
-  return results.map((tensor, index) => {
+  return results.flatMap((tensor, index) => {
+    if (overwrites.has(index)) return [];
     // The compiler hands back an input's own view for a result with its bits, unless their types are spelled otherwise.
     const { dtype } = body.results[index];
     const isRetyped = inputBehind(body.results[index]).dtype !== dtype;

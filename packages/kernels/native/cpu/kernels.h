@@ -12,6 +12,8 @@ bool LinearBf16(const LinearParameters<uint16_t>& p, Share share);
 bool LinearBf16Pairs(const LinearParameters<uint16_t>& p, Share share);
 bool Matmul(const MatmulParameters& p, Share share);
 bool Attention(const AttentionParameters& p, Share share);
+bool CacheWrite(const CacheWriteParameters& p, Share share);
+bool PagedAttention(const PagedAttentionParameters& p, Share share);
 bool Norm(const NormParameters& p, Share share);
 bool Softmax(const SoftmaxParameters& p, Share share);
 bool Rotary(const RotaryParameters& p, Share share);

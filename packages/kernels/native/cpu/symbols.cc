@@ -16,6 +16,8 @@ rt_kernel FindKernel(const char* symbol) {
       {"rt_linear_bf16_pairs_v1", Enter<LinearBf16Pairs>},
       {"rt_matmul_v1", Enter<Matmul>},
       {"rt_attention_v1", Enter<Attention>},
+      {"rt_cache_write_v1", Enter<CacheWrite>},
+      {"rt_paged_attention_v1", Enter<PagedAttention>},
       {"rt_norm_v1", Enter<Norm>},
       {"rt_softmax_v1", Enter<Softmax>},
       {"rt_rotary_v1", Enter<Rotary>},

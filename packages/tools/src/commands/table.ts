@@ -21,6 +21,8 @@ export const COMMANDS: Readonly<Record<string, Command>> = {
   check: { summary: "runs a module of tests", replaces: "iree-check-module", load: () => import("./check.ts") },
   dump: { summary: "shows what a module holds", replaces: "iree-dump-module", load: () => import("./dump.ts") },
   compile: { summary: "compiles MLIR or ONNX to a module", load: () => import("./compile.ts") },
+  serve: { summary: "serves a language model with OpenAI's API", load: () => import("./serve.ts") },
+  chat: { summary: "chats with a language model", load: () => import("./chat.ts") },
   parameters: { summary: "lists, makes and converts parameter files", load: () => import("./parameters.ts") },
   devices: { summary: "lists the devices of this machine", load: () => import("./devices.ts") },
 };

@@ -1,0 +1,11 @@
+export type { Embedder } from "./embeddings/embedder.ts";
+export { type EmbedderOptions, openEmbedder } from "./embeddings/open.ts";
+export type { Engine, EngineLimits, Prompt } from "./engine/engine.ts";
+export type { GeneratedToken, GenerateOptions, TokenLogprob } from "./engine/generation.ts";
+export type { SamplingOptions } from "./engine/sampler.ts";
+export type { EngineStatistics } from "./engine/scheduler.ts";
+export { openEngine } from "./open.ts";
+export type { EngineOptions } from "./options.ts";
+export { type Server, type ServerOptions, startServer } from "./server/server.ts";
+export type { SharktankExport } from "./sharktank/open.ts";
+export type { ChatMessage } from "./text/chat-template.ts";

@@ -1,0 +1,63 @@
+// From a stage of a checkpoint to a loaded module, by way of rt's cache.
+import { once } from "node:events";
+import { readdirSync } from "node:fs";
+import { createRequire } from "node:module";
+import { dirname, join } from "node:path";
+import { Worker } from "node:worker_threads";
+import { RtError } from "@rt/base";
+import { abortError } from "@rt/base/internal";
+import { compile, type WorkOptions } from "@rt/compiler-bridge";
+import { digestFile, GRAPH_FLAGS, obtainEntry, runStep } from "@rt/compiler-bridge/internal";
+import { type Device, load, type Model } from "@rt/runtime";
+import type { Owned } from "../owned.ts";
+import type { Checkpoint } from "./architecture.ts";
+import type { Stage } from "./llama.ts";
+import type { BuildOutcome, BuildRequest } from "./worker.ts";
+
+const [PROGRAM_FILE, WEIGHTS_FILE, SCOPE] = ["model.mlir", "model.irpa", "model"];
+
+/** What writes a program is known by its code, since a clone's packages change without a new version. */
+function codeFiles(): string[] {
+  const { resolve } = createRequire(import.meta.filename);
+  const folders = [import.meta.dirname, ...["graph", "kernels"].map((name) => dirname(resolve(`@rt/${name}/internal`)))];
+  const files = folders.flatMap((folder) => readdirSync(folder).sort().map((name) => join(folder, name)));
+  return files.filter((path) => path.endsWith(".cjs"));
+}
+
+async function runWorker(request: BuildRequest, signal: AbortSignal | undefined): Promise<void> {
+  // The application's own flags, such as a loader, are not for this thread.
+  const worker = new Worker(join(import.meta.dirname, "build-worker.cjs"), { workerData: request, execArgv: [] });
+  try {
+    const [failure] = (await once(worker, "message", { signal })) as [BuildOutcome];
+    if (failure) throw new RtError(failure.code, failure.message);
+  } catch (error) {
+    throw signal?.aborted ? abortError(signal) : error;
+  } finally {
+    await worker.terminate();
+  }
+}
+
+/** `files` hold the checkpoint's weights. */
+export async function loadStage(
+  checkpoint: Checkpoint,
+  files: readonly string[],
+  stage: Stage,
+  device: Device,
+  { signal, progress }: WorkOptions,
+  owned: Owned,
+): Promise<Model> {
+  const digestAll = (): Promise<string[]> => Promise.all([...files, ...codeFiles()].map(digestFile));
+  const { label, paths: _, ...content } = checkpoint;
+  const digests = await runStep(`Reading ${label}`, { progress }, digestAll);
+  async function build(folder: string): Promise<null> {
+    const paths = { mlirPath: join(folder, PROGRAM_FILE), weightsPath: join(folder, WEIGHTS_FILE) };
+    const request = { checkpoint, stage, program: { ...paths, scope: SCOPE, kernels: stage.isRagged } };
+    await runStep(`Packing the weights of ${label}`, { progress }, () => runWorker(request, signal));
+    if (String(await digestAll()) === String(digests)) return null;
+    throw new RtError("ABORTED", `${label} changed while it was being compiled; try again`);
+  }
+  const entry = await obtainEntry({ inputs: ["llm", digests, content, stage], build }, { signal, progress });
+  owned.add({ [Symbol.dispose]: () => entry.release() });
+  using compiled = await compile(join(entry.folder, PROGRAM_FILE), { device, flags: GRAPH_FLAGS, signal, progress });
+  return owned.add(await load(compiled, { device, parameters: { [SCOPE]: join(entry.folder, WEIGHTS_FILE) }, signal }));
+}

@@ -1,0 +1,51 @@
+import { RtError } from "@rt/base";
+import { Parameters } from "@rt/io";
+import { PAGE_TOKENS } from "@rt/kernels/internal";
+import { type Device, zeros } from "@rt/runtime";
+import type { Backend } from "../engine/backend.ts";
+import type { EngineOptions } from "../options.ts";
+import type { Owned } from "../owned.ts";
+import type { Architecture, Checkpoint } from "./architecture.ts";
+import { CheckpointBackend, type LoadedStage } from "./backend.ts";
+import { loadStage } from "./compile.ts";
+import { layoutOf } from "./layout.ts";
+import { pageElementsOf } from "./llama.ts";
+
+const LEAST_CACHE_BYTES = 512 << 20;
+const LEAST_CACHED_TOKENS = 8192;
+const MOST_CONTEXTS = 32;
+
+/** A quarter of the weights' size, but enough for one long conversation. */
+function defaultPages(architecture: Architecture, weightBytes: number, contextLength: number | undefined): number {
+  const pageBytes = 4 * pageElementsOf(architecture) * architecture.windows.length;
+  const pagesOf = (tokens: number): number => Math.ceil(Math.min(tokens, architecture.contextLength) / PAGE_TOKENS);
+  const affordable = Math.floor(Math.max(weightBytes / 4, LEAST_CACHE_BYTES) / pageBytes);
+  const useful = MOST_CONTEXTS * pagesOf(contextLength ?? Infinity);
+  return Math.max(Math.min(affordable, useful), pagesOf(contextLength ?? LEAST_CACHED_TOKENS));
+}
+
+/** Each device gets a run of layers, with their caches. */
+export async function openCheckpoint(checkpoint: Checkpoint, devices: readonly Device[], options: EngineOptions, owned: Owned): Promise<Backend> {
+  const { architecture } = checkpoint;
+  const parameters = owned.add(Parameters.open(checkpoint.paths));
+  const { embeddings, layers } = layoutOf(checkpoint, parameters);
+  if (devices.length > layers.length) {
+    throw new RtError("INVALID_ARGUMENT", `${checkpoint.label} has ${layers.length} layers, too few for ${devices.length} devices`);
+  }
+  const listed = parameters.list();
+  const files = [...new Set(listed.map(({ path }) => path))];
+  const weightBytes = listed.reduce((sum, { byteLength }) => sum + byteLength, 0);
+  const { pages = defaultPages(architecture, weightBytes, options.contextLength) } = options;
+  const isRagged = options.kernels !== false && devices.every(({ info }) => info.uri.startsWith("local"));
+
+  const stages: LoadedStage[] = [];
+  for (const [index, device] of devices.entries()) {
+    const [firstLayer, endLayer] = [index, index + 1].map((part) => Math.ceil((part * layers.length) / devices.length));
+    const model = await loadStage(checkpoint, files, { firstLayer, endLayer, isRagged }, device, options, owned);
+    const caches = Array.from({ length: endLayer - firstLayer }, () =>
+      owned.add(zeros([pages + 1, pageElementsOf(architecture)], "f32", { device })),
+    );
+    stages.push({ model, caches, isRagged });
+  }
+  return new CheckpointBackend(architecture, embeddings, stages, owned);
+}
