@@ -5,13 +5,13 @@ import { RtError } from "@rt/base";
 import { toRtError } from "@rt/base/internal";
 import { buildModule, MODULE_FILE } from "./build-module.ts";
 import { type Entry, obtainEntry } from "./cache/entry.ts";
-import { importOnnx, ONNX_SCOPE, PROGRAM_FILE, WEIGHTS_FILE } from "./onnx/import.ts";
+import { importOnnx, type ImportSettings, ONNX_SCOPE, PROGRAM_FILE, WEIGHTS_FILE } from "./onnx/import.ts";
 import { checkOptions, type CompileOptions, type Precision } from "./options.ts";
 import { CompiledModule } from "./output.ts";
 import { attemptsFor } from "./presets.ts";
 import { throwIfAborted } from "./progress.ts";
 import { type CheckedSource, checkSource, type OnnxSource, type SourceInput } from "./source.ts";
-import { resolveTargets } from "./targets.ts";
+import { type ResolvedTargets, resolveTargets } from "./targets.ts";
 
 /** A source as an MLIR file. */
 interface Program {
@@ -35,14 +35,20 @@ function precisionNotes({ precision = "f32" }: CompileOptions, used: Precision):
   return [`the precision ${precision} was not used: only bf16 has kernels, for an ONNX model on the target "cpu"`];
 }
 
-async function prepareOnnx(source: OnnxSource, options: CompileOptions, cpuOnly: boolean): Promise<Program> {
+export function importSettings(options: CompileOptions, { cpuOnly }: Pick<ResolvedTargets, "cpuOnly">): ImportSettings {
   const kernels = cpuOnly && options.kernels !== false;
   const precision = kernels && options.precision === "bf16" ? "bf16" : "f32";
   // These cross to another thread, as plain data.
   const { dimensions, inputs } = JSON.parse(
     JSON.stringify({ dimensions: options.dimensions, inputs: options.inputs }),
   ) as CompileOptions;
-  const entry = await importOnnx(source, { dimensions, inputs, kernels, precision }, options);
+  return { dimensions, inputs, kernels, precision, trace: options.trace ?? false };
+}
+
+async function prepareOnnx(source: OnnxSource, options: CompileOptions, cpuOnly: boolean): Promise<Program> {
+  const settings = importSettings(options, { cpuOnly });
+  const { precision = "f32" } = settings;
+  const entry = await importOnnx(source, settings, options);
   const weights = join(entry.folder, WEIGHTS_FILE);
   return {
     input: join(entry.folder, PROGRAM_FILE),
@@ -62,13 +68,15 @@ async function prepareMlir(source: Exclude<CheckedSource, OnnxSource>, options: 
       "only an ONNX model has named dimensions and inputs; in MLIR, write the sizes in the types",
     );
   }
-  if (source.kind !== "text") return { input: source.path.replace(/^[-@]/, "./$&"), label: source.path, fallbacks };
+  const flags = options.trace ? ["--iree-flow-trace-dispatch-tensors"] : [];
+  if (source.kind !== "text")
+    return { input: source.path.replace(/^[-@]/, "./$&"), label: source.path, flags, fallbacks };
 
   // Text becomes a file, so that a failure's command and a backtrace's lines have one to name.
   const file = `${basename(source.name, ".mlir").slice(0, 60)}.mlir`;
   const build = (folder: string): Promise<void> => writeFile(join(folder, file), source.text);
   const entry = await obtainEntry({ inputs: ["text", file, source.text], build }, options);
-  return { input: join(entry.folder, file), label: source.name, fallbacks, entry };
+  return { input: join(entry.folder, file), label: source.name, flags, fallbacks, entry };
 }
 
 type FrontEnd<Source> = (source: Source, options: CompileOptions, cpuOnly: boolean) => Promise<Program>;

@@ -10,3 +10,5 @@ export type { Wheel } from "./install/download.ts";
 export { installWheel } from "./install/wheel.ts";
 export { type Argument, fixInputs, MAX_FIXING_LEVEL, needsMoreFixed } from "./onnx/fixings.ts";
 export { runStep } from "./progress.ts";
+export type { Explanation } from "@rt/graph/internal";
+export { explainOnnx, listImportCalls } from "./inspect.ts";

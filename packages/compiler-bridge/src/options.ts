@@ -27,6 +27,8 @@ export interface CompileOptions extends TargetOptions, WorkOptions {
   readonly kernels?: boolean;
   /** For ONNX: lets matrix products round their operands to this type. The default, `f32`, rounds nothing. */
   readonly precision?: Precision;
+  /** Makes a slower module, which gives `traceTensors` each value of an ONNX model, or the tensors of each dispatch of MLIR. */
+  readonly trace?: boolean;
   /** Runs the compiler on a thread of this process. If it crashes, so does the process. */
   readonly inProcess?: boolean;
   /** `false` compiles afresh, whatever the cache holds. */
@@ -63,6 +65,7 @@ const RULES: Readonly<Record<keyof CompileOptions, Rule>> = {
   ],
   kernels: BOOLEAN,
   precision: ['"f32", "tf32", "bf16" or "f16"', (value) => ["f32", "tf32", "bf16", "f16"].includes(value as string)],
+  trace: BOOLEAN,
   inProcess: BOOLEAN,
   cache: BOOLEAN,
   onWarning: ["a function", (value) => typeof value === "function"],

@@ -14,6 +14,8 @@ export interface Origin {
   readonly name: string;
   /** For messages, as in `node "/encoder/MatMul" (MatMul)`. */
   readonly label: string;
+  /** As in `MatMul`. */
+  readonly operator?: string;
 }
 
 export class Node {

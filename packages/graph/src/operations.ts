@@ -4,6 +4,7 @@ import type { Cell, Kernel } from "@rt/kernels/internal";
 import type { Elements } from "./dtype.ts";
 import type { Block, Value } from "./graph.ts";
 import type { ScalarFunction } from "./scalar-functions.ts";
+import type { NamedValue } from "./tracing.ts";
 import type { Size, SizeSymbol } from "./sizes/formula.ts";
 
 export type Combiner = "add" | "mul" | "max" | "min";
@@ -87,6 +88,8 @@ export type Operation =
   | { readonly kind: "check"; readonly condition: Size; readonly failure: Failure }
   /** Fails the call, by the end of its block, where the operand is true. */
   | { readonly kind: "failIf"; readonly failure: Failure }
+  /** Shows the operand to whoever traces the call. It goes where fusion leaves that value uncomputed. */
+  | { readonly kind: "trace"; readonly named: NamedValue }
   | { readonly kind: "if"; readonly condition: Size; readonly blocks: readonly [Block, Block] }
   /** Runs its block while `counter` is below `limit` and the block's `goesOn` is not 0. */
   | { readonly kind: "loop"; readonly limit: Size; readonly counter: SizeSymbol; readonly blocks: readonly [Block] }

@@ -34,14 +34,19 @@ function asParameter({ load, ...description }: Weight): NewParameter {
   return { ...description, read };
 }
 
-/** Optimizes a graph, which changes it, and writes what IREE's compiler takes. */
-export function writeProgram(graph: Graph, options: ProgramOptions): void {
+/** Changes a graph into the steps that will run. */
+export function optimize(graph: Graph, options: Omit<ProgramOptions, "mlirPath" | "weightsPath" | "scope">): void {
   // Later checks have told more about the sizes of earlier nodes.
   rewrite(graph);
   if (options.kernels) widenHalves(graph);
   keepChannelsLast(graph);
   if (options.kernels) fuse(graph, options.precision ?? "f32");
   lower(graph);
+}
+
+/** Optimizes a graph, and writes what IREE's compiler takes. */
+export function writeProgram(graph: Graph, options: ProgramOptions): void {
+  optimize(graph, options);
   const { text, weights } = writeModule(graph, options.scope, options.kernels);
   if (weights.length > 0) writeParameters(options.weightsPath, weights.map(asParameter), { format: "irpa" });
   writeFileSync(options.mlirPath, text);

@@ -3,6 +3,9 @@
 #include <cinttypes>
 #include <cstring>
 
+#include "rt/interruption.h"
+#include "scheduler.h"
+
 namespace rt::hal {
 namespace {
 
@@ -23,6 +26,16 @@ Allocation::Allocation(Ref<Device> host, Ref<rt_bytes> bytes, uint64_t offset, u
       state_(State::kCommitted),
       pins_(1) {}
 
+void Allocation::SetRecorder(std::shared_ptr<Recorder> recorder) {
+  recorder_ = std::move(recorder);
+  id_ = recorder_->NewId();
+}
+
+void Allocation::Record(Recorder::Kind kind) const {
+  const uint64_t now = Now();
+  recorder_->Add({kind, "", device_->queue->serial, 0, now, now, id_, 0, 0, size_});
+}
+
 Status Allocation::Commit() {
   State state = State::kPending;
   if (!state_.compare_exchange_strong(state, State::kCommitting)) {
@@ -33,6 +46,7 @@ Status Allocation::Commit() {
     state_.compare_exchange_strong(state, State::kPending);
     return failure;
   }
+  if (recorder_) Record(Recorder::Kind::kAllocate);
   pins_.store(1, std::memory_order_release);
   // A deallocation that came meanwhile found no pin to drop.
   state = State::kCommitting;
@@ -56,7 +70,9 @@ Status Allocation::Pin() {
 }
 
 void Allocation::Unpin() {
-  if (pins_.fetch_sub(1, std::memory_order_acq_rel) == 1 && !bytes_) device_->pool->Free(block_, size_, device_->usage);
+  if (pins_.fetch_sub(1, std::memory_order_acq_rel) != 1 || bytes_) return;
+  device_->pool->Free(block_, size_, device_->usage);
+  if (recorder_) Record(Recorder::Kind::kFree);
 }
 
 bool Allocation::IsReachableFrom(const Device& device) const {

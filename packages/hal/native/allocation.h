@@ -5,6 +5,7 @@
 #include <atomic>
 
 #include "device.h"
+#include "recorder.h"
 
 namespace rt::hal {
 
@@ -17,6 +18,8 @@ class Allocation : public Object {
   Allocation(Ref<Device> host, Ref<rt_bytes> bytes, uint64_t offset, uint64_t size, bool immutable);
   ~Allocation() { Deallocate(); }
 
+  // Before `Commit`: reports when it gets and loses its memory.
+  void SetRecorder(std::shared_ptr<Recorder> recorder);
   Status Commit();
   void Deallocate();
   // Keeps the memory until `Unpin`.
@@ -42,6 +45,8 @@ class Allocation : public Object {
  private:
   enum class State { kPending, kCommitting, kCommitted, kDeallocated };
 
+  void Record(Recorder::Kind kind) const;
+
   const Ref<Device> device_;
   const Ref<rt_bytes> bytes_;
   const rt_memory_kind kind_ = RT_MEMORY_DEVICE;
@@ -51,6 +56,8 @@ class Allocation : public Object {
   std::atomic<State> state_;
   // How many users keep the memory from being freed. Committing it adds one, which deallocating takes away.
   std::atomic<uint32_t> pins_;
+  std::shared_ptr<Recorder> recorder_;
+  uint64_t id_ = 0;
 };
 
 // Calls `use`, which returns a Status, with the memory pinned.

@@ -48,6 +48,7 @@ Status Allocate(BlockCall& call) {
   bool is_later = call.reader.Flag();
   RT_TRY(call.reader.Check());
   Ref<Allocation> allocation = Make<Allocation>(Ref<Device>::Share(device), kind, size);
+  if (call.environment.recorder) allocation->SetRecorder(call.environment.recorder);
   if (!is_later) RT_TRY(allocation->Commit());
   ToSlot(call.environment.base, out, std::move(allocation), std::min<uint64_t>(size, 1ull << 40) + sizeof(Allocation));
   // The pool will keep this memory, and a forgotten device would otherwise look small to the collector.

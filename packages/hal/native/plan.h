@@ -32,6 +32,8 @@ struct Plan : Object {
 
   Ref<Device> device;
   rt_plan for_driver{};
+  // What a profile knows it by.
+  std::atomic<uint32_t> tag = 0;
   std::vector<rt_command> commands;
   std::vector<PlannedRange> ranges;
   std::vector<Ref<Allocation>> buffers;

@@ -178,16 +178,24 @@ Status StartProfile(BlockCall& call) {
   return nullptr;
 }
 
+Status TagPlan(BlockCall& call) {
+  auto* plan = call.reader.Required<Plan>();
+  uint32_t tag = call.reader.Word();
+  RT_TRY(call.reader.Check());
+  plan->tag = tag;
+  return nullptr;
+}
+
 napi_value ToObject(napi_env env, const Recorder::Event& event) {
   napi_value object = nullptr;
   napi_value value = nullptr;
   napi_create_object(env, &object);
   napi_create_string_utf8(env, event.name.data(), event.name.size(), &value);
   napi_set_named_property(env, object, "name", value);
-  napi_get_boolean(env, event.is_kernel, &value);
-  napi_set_named_property(env, object, "isKernel", value);
   const std::pair<const char*, double> numbers[] = {
-      {"device", event.device}, {"lane", event.lane}, {"start", event.start / 1e3}, {"end", event.end / 1e3}};
+      {"kind", int(event.kind)}, {"id", event.id},         {"tag", event.tag},   {"index", event.index},
+      {"bytes", event.bytes},    {"device", event.device}, {"lane", event.lane}, {"start", event.start / 1e3},
+      {"end", event.end / 1e3}};
   for (auto [name, number] : numbers) {
     napi_create_double(env, number, &value);
     napi_set_named_property(env, object, name, value);
@@ -223,6 +231,7 @@ constexpr Function kQueueFunctions[] = {
     {"waitForRoom", WaitForRoom},
     {"expectProgress", ExpectProgress},
     {"startProfile", StartProfile},
+    {"tagPlan", TagPlan},
     {"stopProfile", StopProfile},
 };
 

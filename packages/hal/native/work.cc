@@ -66,10 +66,21 @@ Status Work::Prepare() {
   run_.driver_state = nullptr;
   run_.profiler = recorder_ ? this : nullptr;
   record = [](rt_profiler* self, const rt_command* command, uint32_t lane, uint64_t start, uint64_t end) {
-    auto* work = static_cast<Work*>(self);
-    work->recorder_->Add({NameOf(*command), true, work->device_->queue->serial, lane, start, end});
+    static_cast<Work*>(self)->Record(*command, lane, start, end);
   };
   return nullptr;
+}
+
+void Work::SetRecorder(std::shared_ptr<Recorder> recorder) {
+  recorder_ = std::move(recorder);
+  id_ = recorder_->NewId();
+}
+
+void Work::Record(const rt_command& command, uint32_t lane, uint64_t start, uint64_t end) const {
+  const bool is_transfer = command.type >= RT_COMMAND_FILL && command.type <= RT_COMMAND_COPY;
+  recorder_->Add({Recorder::Kind::kKernel, NameOf(command), device_->queue->serial, lane, start, end, id_, plan_->tag,
+                  uint32_t(&command - plan_->commands.data()),
+                  is_transfer ? bindings_[command.first_binding].length : 0});
 }
 
 Range Work::RangeAt(uint32_t index) const { return plan_->ranges[index].In(sources_[plan_->ranges[index].source]); }
@@ -170,7 +181,7 @@ Status Work::End() {
   if (kind_ == WorkKind::kDealloca) buffer_->Deallocate();
   if (recorder_) {
     constexpr const char* kNames[] = {"barrier", "alloca", "dealloca", "turn", "execute"};
-    recorder_->Add({kNames[int(kind_)], false, device_->queue->serial, 0, start_, Now()});
+    recorder_->Add({Recorder::Kind::kQueue, kNames[int(kind_)], device_->queue->serial, 0, start_, Now()});
   }
   for (size_t index = 0; index < pinned_; index++) {
     if (Allocation* allocation = sources_[index].allocation) RT_TRY(allocation->CheckIntact());

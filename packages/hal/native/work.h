@@ -26,7 +26,7 @@ class Work : private rt_profiler {
   void SetLimits(const uint32_t* cancelled, uint64_t deadline);
   // How long the thread that submits the work can be held up by it.
   void SetSpareTime(uint64_t nanoseconds) { spare_time_ = nanoseconds; }
-  void SetRecorder(std::shared_ptr<Recorder> recorder) { recorder_ = std::move(recorder); }
+  void SetRecorder(std::shared_ptr<Recorder> recorder);
 
   WorkKind kind() const { return kind_; }
   bool has_collectives() const { return plan_ && !plan_->channels.empty(); }
@@ -51,6 +51,7 @@ class Work : private rt_profiler {
   Status RunWithHost();
   Status RunPart(uint32_t begin, uint32_t end);
   Status End();
+  void Record(const rt_command& command, uint32_t lane, uint64_t start, uint64_t end) const;
 
   WorkKind kind_ = WorkKind::kBarrier;
   Ref<Device> device_;
@@ -68,6 +69,7 @@ class Work : private rt_profiler {
   bool needs_host_ = false;
   bool is_on_device_ = false;
   std::shared_ptr<Recorder> recorder_;
+  uint64_t id_ = 0;
   uint64_t start_ = 0;
 };
 

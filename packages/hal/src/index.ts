@@ -19,4 +19,4 @@ export type { DType } from "@rt/formats/elements";
 export { halModule, type HalModuleOptions } from "./module/index.ts";
 export type { TensorTrace } from "./module/state.ts";
 export type { OptionSpec, OptionSpecs } from "./options.ts";
-export { type Profile, type ProfileEvent, startProfile } from "./profile.ts";
+export { type BufferLifetime, type Profile, type ProfileEvent, startProfile } from "./profile.ts";

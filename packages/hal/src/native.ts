@@ -5,13 +5,11 @@ import { join } from "node:path";
 import type { RtError } from "@rt/base";
 import { baseTable, loadAddon, NO_SLOT } from "@rt/base/internal";
 
-export interface NativeProfileEvent {
+/** `Recorder::Event` of native/recorder.h, with times in microseconds. */
+export interface NativeProfileEvent extends Readonly<
+  Record<"kind" | "device" | "lane" | "start" | "end" | "id" | "tag" | "index" | "bytes", number>
+> {
   readonly name: string;
-  readonly isKernel: boolean;
-  readonly device: number;
-  readonly lane: number;
-  readonly start: number;
-  readonly end: number;
 }
 
 /** Each function of native/*_functions.cc takes at most one argument that is not in the block. */
@@ -339,6 +337,11 @@ export function expectProgress(isExpecting: boolean): void {
 
 export function startProfile(): void {
   addon.startProfile();
+}
+
+export function tagPlan(plan: number, tag: number): void {
+  put(plan, tag);
+  addon.tagPlan();
 }
 
 export function stopProfile(): NativeProfileEvent[] {

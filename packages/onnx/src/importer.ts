@@ -1,6 +1,6 @@
 // Builds the nodes of a model, of its subgraphs and of its functions, each in a scope of its own.
 import { RtError } from "@rt/base";
-import { type Graph, invalid, type Origin, type Value } from "@rt/graph/internal";
+import { type Graph, invalid, type Origin, type Tracer, Value } from "@rt/graph/internal";
 import { narrowTypeOf } from "./file/element-types.ts";
 import type { ExternalData } from "./file/external-data.ts";
 import type {
@@ -63,6 +63,7 @@ export class Importer {
     private readonly graph: Graph,
     private readonly model: ModelProto,
     private readonly external: ExternalData,
+    private readonly tracer: Tracer | undefined,
   ) {
     this.#functions = new Map(model.functions.map((each) => [keyOf(domainOf(each), each.name, each.overload), each]));
   }
@@ -149,7 +150,7 @@ export class Importer {
       checkLimit("the number of its nodes", ++this.#nodeCount, LIMITS.nodes);
       const name = nameOf(node, scope);
       const label = `node ${JSON.stringify(name)} (${titleOf(node)})`;
-      this.graph.origins = [{ name, label }];
+      this.graph.origins = [{ name, label, operator: node.opType }];
       try {
         const results = this.orRefused(label, () => this.#importNode(node, scope));
         node.outputs.forEach((output, index) =>
@@ -214,6 +215,10 @@ export class Importer {
       const results = forEachVariant(this.graph, inputs as (OnnxValue | undefined)[], build);
       const missing = node.outputs.findIndex((name, index) => name && !results[index]);
       if (missing >= 0) throw new RtError("UNIMPLEMENTED", `output ${missing} of ${titleOf(node)}`);
+      results.forEach((result, index) => {
+        const operands = inputs.filter((input) => input instanceof Value);
+        if (result instanceof Value) this.tracer?.trace(scope.prefix + node.outputs[index], result, operands);
+      });
       return results;
     } catch (error) {
       if (error === REFUSED) return REFUSED;

@@ -29,6 +29,8 @@ export interface ImportOptions {
   /** Sizes for the inputs' dynamic dimensions, by name. */
   readonly dimensions?: Readonly<Record<string, number>>;
   readonly inputs?: Readonly<Record<string, FixedInput>>;
+  /** Traces each input, and each node's outputs. */
+  readonly trace?: boolean;
 }
 
 export function describePort({ name = "", type }: ValueInfoProto): Port {

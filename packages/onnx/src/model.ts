@@ -1,6 +1,6 @@
 import { dirname } from "node:path";
 import { readBytes, withFile } from "@rt/formats/internal";
-import { Graph, Value } from "@rt/graph/internal";
+import { Graph, Tracer, Value } from "@rt/graph/internal";
 import { damaged, decodeModel } from "./file/decode.ts";
 import { ExternalData } from "./file/external-data.ts";
 import type { GraphProto, ModelProto, ValueInfoProto } from "./file/messages.ts";
@@ -49,8 +49,9 @@ export function describeModel(source: string | Uint8Array): Signature {
 export function importModel(source: string | Uint8Array, options: ImportOptions = {}): ImportedModel {
   const { model, main, declared } = readModel(source);
   const graph = new Graph();
+  const tracer = options.trace ? new Tracer() : undefined;
   const external = new ExternalData(typeof source === "string" ? dirname(source) : undefined);
-  const importer = new Importer(graph, model, external);
+  const importer = new Importer(graph, model, external, tracer);
 
   checkOptions(declared.map(describePort), options);
   const inputs = new Map<string, Binding>();
@@ -62,6 +63,7 @@ export function importModel(source: string | Uint8Array, options: ImportOptions 
       importer.orRefused(`the input ${JSON.stringify(name)}`, () => declareInput(graph, input, options)),
     );
   }
+  graph.body.parameters.forEach((value, index) => tracer?.trace(graph.inputNames[index], value, []));
   const results = importer.importMain(main, inputs);
   main.outputs.forEach(({ name = "", type }, index) => {
     const [result, where] = [results[index], `the output ${JSON.stringify(name)}`];

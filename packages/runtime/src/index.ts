@@ -8,7 +8,7 @@ export {
   Fence,
   Semaphore,
 } from "@rt/hal";
-export { type Profile, type ProfileEvent, startProfile } from "@rt/hal";
+export { type BufferLifetime, type Profile, type ProfileEvent, startProfile } from "@rt/hal";
 export type { FunctionInfo } from "@rt/vm";
 export type { ArrayOf } from "./arrays.ts";
 export { describeFunction, type Dimension, type FunctionDescription, type ValueDescription } from "./description.ts";

@@ -1,19 +1,39 @@
 import { createRequire } from "node:module";
-import { checkLimits, type Limits, nextTurn, sliceIsOver, toRtError } from "@rt/base/internal";
-import type { TensorTrace } from "@rt/hal";
-import { type HalDevice, halModuleOver, InitializerScope, newLane, statisticsOf, trimPool } from "@rt/hal/internal";
+import { borrow, checkLimits, type Limits, nextTurn, sliceIsOver, toRtError } from "@rt/base/internal";
+import { BufferView, type TensorTrace } from "@rt/hal";
+import {
+  type HalBufferView,
+  type HalDevice,
+  halModuleOver,
+  InitializerScope,
+  newLane,
+  statisticsOf,
+  trimPool,
+} from "@rt/hal/internal";
 import type { LoadProgress, Parameters } from "@rt/io";
 import type { HostModule, Module } from "@rt/vm";
 import { startContext, type VmContext } from "@rt/vm/internal";
 import { explainDevices, explainNeeds } from "./needs.ts";
+import { Tensor } from "./tensor.ts";
 
 export interface ProgramOptions {
   /** Called as parameters reach their devices. */
   readonly onProgress?: (progress: LoadProgress) => void;
   /** Gets a line for each instruction that the host program runs. */
   readonly trace?: (line: string) => void;
-  /** Gets the tensors of the program's `trace` operations. */
-  readonly traceTensors?: TensorTrace;
+  /** Gets the tensors of the program's `trace` operations, borrowed, with their name. See the option `trace` of `compile`. */
+  readonly traceTensors?: (name: string, tensors: readonly Tensor[]) => void;
+}
+
+function withTensors(trace: NonNullable<ProgramOptions["traceTensors"]>): TensorTrace {
+  return (name, views) => {
+    const tensors = views.map((view) => new Tensor(borrow<HalBufferView>(view, BufferView, "a view").retain()));
+    try {
+      trace(name, tensors);
+    } finally {
+      for (const each of tensors) each.dispose();
+    }
+  };
 }
 
 const CPU_MODULES = ["vmvx", "hal_inline", "hal_loader"];
@@ -38,10 +58,10 @@ export class ModelParts {
   /** The model's own module is the last. */
   readonly modules: (Module | HostModule)[] = [];
   parameters: Parameters | undefined;
-  private readonly options: ProgramOptions;
+  private readonly options: Omit<ProgramOptions, "traceTensors"> & { traceTensors?: TensorTrace };
 
   constructor({ onProgress, trace, traceTensors }: ProgramOptions) {
-    this.options = { onProgress, trace, traceTensors };
+    this.options = { onProgress, trace, traceTensors: traceTensors && withTensors(traceTensors) };
   }
 
   get main(): Module {

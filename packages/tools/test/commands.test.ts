@@ -89,7 +89,7 @@ describe("rt run", () => {
 
   test("a profile has the call, and the kernels of each device", () => {
     const { stderr } = run(...PRODUCT, `--profile=${file("profile.json")}`);
-    expect(stderr).toMatch(/100\.0% +1 .* multiply_dispatch_0/);
+    expect(stderr).toMatch(/% +1 .* multiply_dispatch_0/);
     const { traceEvents } = JSON.parse(readFileSync(file("profile.json"), "utf8")) as {
       traceEvents: { cat?: string }[];
     };

@@ -5,7 +5,7 @@ import { formatCsv, formatJson } from "../src/benchmark/data-formats.ts";
 import { measure, type Workload } from "../src/benchmark/measure.ts";
 import { aggregateRows, failedRow, measuredRow, percentiles } from "../src/benchmark/rows.ts";
 import { matchesFilter } from "../src/check/gtest.ts";
-import { formatKernelTable, formatTrace, kernelTimes } from "../src/profile.ts";
+import { formatKernelTable, formatTrace, kernelTimes } from "../src/index.ts";
 
 describe("benchmark reports", () => {
   const identity = { runName: "BM_f", familyIndex: 0, repetitions: 3, repetitionIndex: 0, unit: "ms" } as const;

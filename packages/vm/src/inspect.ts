@@ -1,4 +1,8 @@
 import { borrow } from "@rt/base/internal";
+import { LOCATED_IMPORTS, siteOf } from "./call-sites.ts";
+import { decodeFunction } from "./isa/decode.ts";
+import { calleeOf } from "./isa/operands.ts";
+import { IMPORT_BIT } from "./isa/operation.ts";
 import { Module } from "./module.ts";
 import type { Program } from "./program.ts";
 
@@ -20,4 +24,15 @@ export function inspectModule(module: Module): ModuleDetails {
     .filter(({ externalOffset }) => externalOffset === undefined)
     .map(({ offset, length }) => image.window(offset, length, "a constant"));
   return { flatbuffer, flatbufferSize, embeddedRodata };
+}
+
+/** In the order of the bytecode, which is that of the compiler's last listing. */
+export function listCallSites(module: Module): string[] {
+  const { definition } = borrow<Program>(module, Module, "module");
+  return definition.functions.flatMap((_, ordinal) =>
+    decodeFunction(definition, ordinal).flatMap((instruction) => {
+      const name = definition.imports[(calleeOf(instruction) ?? -1) - IMPORT_BIT]?.name;
+      return name && LOCATED_IMPORTS.test(name) ? siteOf(definition, ordinal, instruction.offset) : [];
+    }),
+  );
 }

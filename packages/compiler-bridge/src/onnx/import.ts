@@ -14,7 +14,7 @@ export const ONNX_SCOPE = "model";
 export const PROGRAM_FILE = "model.mlir";
 export const WEIGHTS_FILE = "model.irpa";
 
-export type ImportSettings = Pick<ImportRequest, "dimensions" | "inputs" | "kernels" | "precision">;
+export type ImportSettings = Pick<ImportRequest, "dimensions" | "inputs" | "kernels" | "precision" | "trace">;
 
 export interface ImportDetails {
   /** The digests of the files beside the model that hold its weights. */
@@ -41,7 +41,7 @@ export async function importOnnx(
     return digests;
   }
   const [digest, importer] = await digestsOf(model);
-  const { dimensions = {}, inputs: fixed = {}, kernels, precision } = settings;
+  const { dimensions = {}, inputs: fixed = {}, kernels, precision, trace } = settings;
   const salt = options.cache === false ? randomUUID() : undefined;
   const inputs = [
     "onnx",
@@ -49,6 +49,7 @@ export async function importOnnx(
     Object.entries(dimensions).sort(),
     kernels,
     precision,
+    trace,
     Object.entries(fixed).sort(([a], [b]) => (a < b ? -1 : 1)),
     importer,
     salt,
@@ -56,7 +57,7 @@ export async function importOnnx(
 
   async function build(folder: string): Promise<ImportDetails> {
     const files = { mlirPath: join(folder, PROGRAM_FILE), weightsPath: join(folder, WEIGHTS_FILE), scope: ONNX_SCOPE };
-    const request = { source, dimensions, inputs: fixed, kernels, precision, ...files };
+    const request = { source, ...settings, ...files };
     const report = await runStep(`Importing ${label}`, options, () =>
       runWorker<ImportReport>(request, label, options.signal),
     );

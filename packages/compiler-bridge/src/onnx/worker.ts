@@ -4,7 +4,7 @@ import { dirname, join } from "node:path";
 import { parentPort, workerData } from "node:worker_threads";
 import type { StatusCode } from "@rt/base";
 import { toRtError } from "@rt/base/internal";
-import { type ProgramOptions, writeProgram } from "@rt/graph/internal";
+import { explain, type Explanation, optimize, type ProgramOptions, writeProgram } from "@rt/graph/internal";
 import { describeModel, importModel, type ImportOptions, type Signature } from "@rt/onnx/internal";
 
 export interface ImportRequest extends ImportOptions, ProgramOptions {
@@ -17,12 +17,23 @@ export interface ImportReport {
   readonly warnings: readonly string[];
 }
 
+/** Asks for the steps that an import would give, and writes nothing. */
+export interface ExplainRequest extends Omit<ImportRequest, "mlirPath" | "weightsPath" | "scope"> {
+  readonly shapes: readonly (readonly number[])[];
+}
+
 /** A source alone asks for its signature. */
-export type WorkerRequest = ImportRequest | Pick<ImportRequest, "source">;
-export type WorkerOutcome = ImportReport | Signature | { readonly code: StatusCode; readonly message: string };
+export type WorkerRequest = ImportRequest | ExplainRequest | Pick<ImportRequest, "source">;
+export type WorkerOutcome =
+  ImportReport | Explanation | Signature | { readonly code: StatusCode; readonly message: string };
 
 function run(request: WorkerRequest): WorkerOutcome {
   try {
+    if ("shapes" in request) {
+      const { graph } = importModel(request.source, request);
+      optimize(graph, request);
+      return explain(graph, request.shapes);
+    }
     if (!("scope" in request)) return describeModel(request.source);
     const { graph, dataFiles, warnings } = importModel(request.source, request);
     const changedAt = (name: string): bigint =>

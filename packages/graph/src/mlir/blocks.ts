@@ -48,6 +48,11 @@ function writeRead(code: FunctionWriter, { symbols }: OperationOf<"read">, value
   });
 }
 
+function writeTrace(code: FunctionWriter, { named }: OperationOf<"trace">, value: Value): void {
+  const tensor = code.reshape(code.tensor(value), value.shape);
+  code.statement(`flow.tensor.trace ${quote(named.name)} = [${tensor.name} : ${code.shapedType(tensor)}]`);
+}
+
 function writeTick(code: FunctionWriter, { symbol }: OperationOf<"tick">): void {
   code.declarations.add("  util.global private mutable @ticks = 0 : index");
   const count = code.define("util.global.load @ticks : index");
@@ -101,7 +106,8 @@ export class BlockWriter {
     writeReadyChecks();
     for (const node of nodes) {
       const { epoch } = code;
-      code.location = `loc(${node.origins.length > 0 ? quote(node.origins[0].name) : "unknown"})`;
+      // The number lets a profile find the step that a dispatch came from.
+      code.location = `loc(${quote(node.origins[0]?.name ?? "")}("#${node.id}"))`;
       this.#writeNode(node);
       if (code.epoch > epoch) writeReadyChecks();
     }
@@ -120,6 +126,7 @@ export class BlockWriter {
       results: [result],
     } = node;
     if (operation.kind === "read") return writeRead(this.code, operation, operands[0]);
+    if (operation.kind === "trace") return writeTrace(this.code, operation, operands[0]);
     if (operation.kind === "tick") return writeTick(this.code, operation);
     if (operation.kind === "if") return this.#writeIf(operation, node);
     if (operation.kind === "loop") return this.#writeLoop(operation, node);

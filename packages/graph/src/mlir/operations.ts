@@ -15,7 +15,17 @@ import { elementType } from "./text.ts";
 
 type Kind = Exclude<
   Operation["kind"],
-  "parameter" | "constant" | "convTranspose" | "recurrent" | "read" | "tick" | "check" | "failIf" | "if" | "loop"
+  | "parameter"
+  | "constant"
+  | "convTranspose"
+  | "recurrent"
+  | "read"
+  | "tick"
+  | "check"
+  | "trace"
+  | "failIf"
+  | "if"
+  | "loop"
 >;
 type Writer<K extends Kind> = (
   code: FunctionWriter,

@@ -3,6 +3,7 @@ import { emit, emitNode } from "../build/emit.ts";
 import type { Block, Graph, Node, Value } from "../graph.ts";
 
 const EFFECTS = new Set(["read", "tick", "check", "failIf"]);
+const LAYOUTS = new Set(["reshape", "transpose", "slice"]);
 
 /** The nodes that the function's results and checks need, each with those that use it. A block's result has `undefined`. */
 export function usersOf(graph: Graph): Map<Node, (Node | undefined)[]> {
@@ -23,7 +24,22 @@ export function usersOf(graph: Graph): Map<Node, (Node | undefined)[]> {
     }
   };
   visit(graph.body);
+  keepTraces(graph.body, users);
   return users;
+}
+
+/** Keeps the traces of values that are computed anyway, or are another layout of those. They count as no use, which would stop a fusion. */
+function keepTraces(block: Block, users: Map<Node, (Node | undefined)[]>): void {
+  function revive(node: Node): boolean {
+    if (users.has(node) || node.operation.kind === "parameter") return true;
+    const { operation, operands } = node;
+    const isCheap = LAYOUTS.has(operation.kind) || (operation.kind === "elementwise" && operation.fn === "cast");
+    return isCheap && revive(operands[0].node) && Boolean(users.set(node, []));
+  }
+  for (const node of block.nodes) {
+    if (node.operation.kind === "trace" && revive(node.operands[0].node)) users.set(node, []);
+    if ("blocks" in node.operation) for (const inner of node.operation.blocks) keepTraces(inner, users);
+  }
 }
 
 /** What a rule sees of a pass: the graph as it was, and the way from its values to the new ones. */
@@ -49,7 +65,13 @@ export function rewrite(graph: Graph, rule: Rule = () => undefined): void {
     map: (value) => mapped.get(value) ?? value,
     users: ({ node }) => users.get(node) ?? [],
     isInBlock: (node) => own.has(node),
-    claim: ({ node }, build) => own.has(node) && !claims.has(node) && Boolean(claims.set(node, build)),
+    claim({ node }, build) {
+      if (!own.has(node) || claims.has(node)) return false;
+      // A fused step goes by the name of the node that it began with, such as its product.
+      const { origins } = graph;
+      claims.set(node, () => ((graph.origins = origins), build()));
+      return true;
+    },
   };
 
   function copy(node: Node): readonly Value[] {
@@ -60,7 +82,13 @@ export function rewrite(graph: Graph, rule: Rule = () => undefined): void {
       return [claims.get(node)?.() ?? rule(node, pass) ?? emit(graph, operation, operands, results[0])];
     const types = results.map(({ dtype, declaredShape }) => ({ dtype, shape: declaredShape }));
     // Two reads that have come to be the same still define symbols of their own.
-    return emitNode(graph, operation, operands, types, operation.kind === "read" || "blocks" in operation).results;
+    return emitNode(
+      graph,
+      operation,
+      operands,
+      types,
+      ["read", "trace"].includes(operation.kind) || "blocks" in operation,
+    ).results;
   }
 
   function visit(block: Block): void {

@@ -1,7 +1,9 @@
 import { RtError } from "@rt/base";
 import { checkSize, NO_SLOT, type Shared, Slot } from "@rt/base/internal";
+import { caller } from "@rt/vm/internal";
 import type { I64 } from "@rt/vm/kit";
 import * as native from "../native.ts";
+import { isProfiling } from "../profile.ts";
 import { type HalBuffer, WHOLE_BUFFER } from "./buffer.ts";
 import type { HalChannel } from "./channel.ts";
 import type { HalDevice } from "./device.ts";
@@ -22,6 +24,8 @@ let spareWords: Float64Array | undefined;
  */
 export class HalCommandBuffer extends NativeObject {
   readonly device: HalDevice;
+  /** For profiles. One that can run again may be recorded long before a profile starts. */
+  readonly sites: string[] | undefined;
   private readonly reusable: boolean;
   private words: Float64Array;
   private size = HEADER_WORDS;
@@ -41,6 +45,7 @@ export class HalCommandBuffer extends NativeObject {
     super(undefined);
     this.device = device.retain();
     this.reusable = reusable;
+    this.sites = reusable || isProfiling() ? [] : undefined;
     this.words = spareWords ?? new Float64Array(256);
     spareWords = undefined;
   }
@@ -152,6 +157,8 @@ export class HalCommandBuffer extends NativeObject {
     this.commandStart = this.size;
     this.missingRanges = ranges;
     this.commandCount++;
+    this.sites?.push(caller.site);
+    caller.site = "";
     this.rangeCount += ranges;
     const needed = this.size + 1 + operands + 4 * ranges;
     if (needed > this.words.length) {
@@ -167,6 +174,7 @@ export class HalCommandBuffer extends NativeObject {
   /** A command whose range was refused leaves nothing behind. */
   private dropLastCommand(): void {
     this.size = this.commandStart;
+    this.sites?.pop();
     while ((this.bufferWords.at(-1) ?? 0) > this.size) {
       this.bufferWords.pop();
       this.buffers.pop();

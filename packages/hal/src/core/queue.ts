@@ -3,6 +3,7 @@
 import { millisecondsLeft, NO_SLOT, sliceIsOver } from "@rt/base/internal";
 import type { CallFrame, I64 } from "@rt/vm/kit";
 import * as native from "../native.ts";
+import { notePlan } from "../profile.ts";
 import { HalBuffer, type MemoryKind } from "./buffer.ts";
 import { scopeOf } from "./call-scope.ts";
 import { HalCommandBuffer } from "./command-buffer.ts";
@@ -130,6 +131,7 @@ export function queueExecute(
   table: BindingTable = NO_TABLE,
 ): boolean {
   const plan = commands.id;
+  if (commands.sites) notePlan(plan, commands.sites);
   return !tryRun(submission, plan, table) && submit(submission, Operation.execute, NO_SLOT, plan, table);
 }
 

@@ -1,7 +1,7 @@
 import { toRtError } from "@rt/base/internal";
 import { startProfile } from "@rt/hal";
 import { reportFailure } from "../failure.ts";
-import { kernelTimes } from "../profile.ts";
+import { kernelTimes } from "../profile/rows.ts";
 import type { Session } from "../session/session.ts";
 import { printError } from "../terminal.ts";
 import { formatBytes, formatDuration } from "../text.ts";

@@ -18,6 +18,10 @@ Calls a function of a module, and prints, writes or checks its results. It stand
 
 const FLAGS = {
   function: { type: "string", help: "The function to call. Where the module exports only one, that is the default." },
+  "find-nan": {
+    type: "boolean",
+    help: "Stops at the first step that makes a NaN or an infinity, and shows its inputs. It needs the model's source.",
+  },
   ...INPUT_FLAGS,
   ...RESULT_FLAGS,
   ...SESSION_FLAGS,
@@ -32,6 +36,7 @@ export async function main(args: readonly string[]): Promise<number> {
   const flags = parsed.values;
   const exitCode = await withSession(parsed, async (session) => {
     const entry = findEntry(session.main, flags.function);
+    if (flags["find-nan"]) return (await import("../inspect/commands.ts")).reportNan(session, entry, flags.input);
     const model = await session.load();
     const inputs = session.makeInputs(entry, flags.input);
     print(`EXEC @${entry.name}\n`);

@@ -19,7 +19,12 @@ export const COMMANDS: Readonly<Record<string, Command>> = {
     load: () => import("./benchmark.ts"),
   },
   check: { summary: "runs a module of tests", replaces: "iree-check-module", load: () => import("./check.ts") },
-  dump: { summary: "shows what a module holds", replaces: "iree-dump-module", load: () => import("./dump.ts") },
+  compare: { summary: "finds where a model's values part under two settings", load: () => import("./compare.ts") },
+  dump: {
+    summary: "shows what a module or an ONNX file holds",
+    replaces: "iree-dump-module",
+    load: () => import("./dump.ts"),
+  },
   compile: { summary: "compiles MLIR or ONNX to a module", load: () => import("./compile.ts") },
   serve: { summary: "serves a language model with OpenAI's API", load: () => import("./serve.ts") },
   chat: { summary: "chats with a language model", load: () => import("./chat.ts") },

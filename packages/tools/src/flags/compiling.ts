@@ -33,6 +33,7 @@ rt run does this by itself where a model needs it.`,
     choices: ["f32", "tf32", "bf16", "f16"],
     help: "Lets the matrix products of an ONNX model round their operands to this type.",
   },
+  trace: { type: "boolean", help: "Makes a module that shows each value that it computes, by name. It is slower." },
   cache: { type: "boolean", default: true, help: "false compiles afresh, whatever the cache holds." },
   compiler_flag: {
     type: "strings",
@@ -81,6 +82,7 @@ export function toCompileOptions(flags: CompileFlags): CompileOptions {
     inputs: parseFixedInputs(flags.fix_input),
     kernels: flags.kernels,
     precision: flags.precision as Precision,
+    trace: flags.trace,
     cache: flags.cache,
     flags: flags.compiler_flag,
   };
@@ -91,7 +93,8 @@ export function changedCompileFlags(flags: CompileFlags): string[] {
   return Object.entries(COMPILE_FLAGS)
     .filter(
       ([name, spec]) =>
-        String(flags[name as keyof CompileFlags] ?? "") !== String("default" in spec ? spec.default : ""),
+        String(flags[name as keyof CompileFlags] ?? "") !==
+        String("default" in spec ? spec.default : spec.type === "boolean" ? false : ""),
     )
     .map(([name]) => name);
 }

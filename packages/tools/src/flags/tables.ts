@@ -18,6 +18,12 @@ Of several, the last is the main one, and each can import from those before it.`
     type: "string",
     help: "Writes a timeline for ui.perfetto.dev to this file, and prints the slowest kernels.",
   },
+  profile_by: {
+    type: "string",
+    choices: ["kernel", "node", "operator", "layer"],
+    help: "Prints a profile with a row for each of these. All but kernel need the model's source; for MLIR, node is a line.",
+  },
+  profile_rows: { type: "integer", default: 15, minimum: 0, help: "The most rows of a profile. 0 shows all." },
 } as const;
 
 export const INPUT_FLAGS = {

@@ -1,13 +1,12 @@
 import { RtError } from "@rt/base";
 import { toRtError } from "@rt/base/internal";
-import { type Device, startProfile } from "@rt/hal";
+import type { Device } from "@rt/hal";
 import type { Parameters } from "@rt/io";
 import { load, openDevice } from "@rt/runtime";
 import type { HostModule, Module } from "@rt/vm";
-import { compileSource } from "../compile-source.ts";
+import { compileSource, optionsOf, type SourceSetting } from "../compile-source.ts";
 import { reportCrashesWhile } from "../crash-reporter.ts";
 import { withContext } from "../failure.ts";
-import { saveFile } from "../files.ts";
 import { changedCompileFlags, COMPILE_FLAGS } from "../flags/compiling.ts";
 import type { ParsedFlags } from "../flags/parse.ts";
 import type { FlagValues } from "../flags/spec.ts";
@@ -16,7 +15,6 @@ import { loadIo } from "../lazy.ts";
 import { groupByScope } from "../run/parameter-flags.ts";
 import { stalled } from "../stall.ts";
 import { note, printError } from "../terminal.ts";
-import { plural } from "../text.ts";
 import { parseValues } from "../values/parse-value.ts";
 import { deviceOptions, formatStatistics } from "./devices.ts";
 import { Fitting } from "./fitting.ts";
@@ -36,8 +34,12 @@ export class Session {
   readonly devices: Device[] = [];
   private readonly modules: Module[] = [];
   private readonly owned: unknown[] = [];
-  private readonly flags: FlagValues<OwnFlags>;
-  private parameters: Parameters | undefined;
+  readonly flags: FlagValues<OwnFlags>;
+  parameters: Parameters | undefined;
+  /** Of the last module, where that was compiled here. */
+  source: SourceSetting | undefined;
+  /** Of the last inputs that were made. */
+  inputShapes: (readonly number[])[] = [];
 
   constructor(
     private readonly parsed: ParsedFlags<OwnFlags>,
@@ -69,6 +71,7 @@ export class Session {
       reportCrashesWhile(`reading ${path}`);
       const options = { device: this.devices, inputs: await this.fitting.inputsOf(path) };
       const compiled = SOURCE_FILE.test(path) ? this.own(await compileSource(path, flags, options)) : undefined;
+      this.source = compiled && { path, options: optionsOf(flags, options) };
       this.modules.push(this.own(readModule(compiled?.path ?? path, flags.verify_checksums)));
       for (const [scope, made] of Object.entries(compiled?.parameters ?? {})) files[scope] ??= [...made];
     }
@@ -100,11 +103,11 @@ export class Session {
     // IREE's tools want nulls for the fences of an `$async` function, which the runtime supplies here.
     const hasNullFences = entry.isAsync && texts.slice(entry.inputs.length).join() === "(null),(null)";
     const given = hasNullFences ? texts.slice(0, -2) : texts;
-    return withContext(describeEntry("preparing the inputs of", entry), () =>
-      parseValues(given, entry.inputs, "input").map((value, index) => {
-        return this.own(toArgument(value, entry.inputs[index], this.devices[0]));
-      }),
-    );
+    return withContext(describeEntry("preparing the inputs of", entry), () => {
+      const values = parseValues(given, entry.inputs, "input");
+      this.inputShapes = values.map((value) => ("array" in value ? value.array.shape : []));
+      return values.map((value, index) => this.own(toArgument(value, entry.inputs[index], this.devices[0])));
+    });
   }
 
   /** Does `work`, which calls `entry`, so that any failure names that function. */
@@ -121,25 +124,8 @@ export class Session {
 
   /** Does `work` under the profiler, where a flag asks for that. The timeline of a failure is written too. */
   async profile<Result>(work: () => Promise<Result>): Promise<Result> {
-    const { profile: path, print_device_statistics: wantsTable } = this.flags;
-    if (!path && !wantsTable) return work();
-    const { formatKernelTable, formatTrace } = await import("../profile.ts");
-    const profile = startProfile();
-    try {
-      return await work();
-    } finally {
-      const events = profile.stop();
-      printError(formatKernelTable(events));
-      if (path) {
-        saveFile(path, [
-          formatTrace(
-            events,
-            this.devices.map(({ info }) => info.uri),
-          ),
-        ]);
-        printError(`Wrote ${plural(events.length, "event")} to ${path}; open it at ui.perfetto.dev.\n`);
-      }
-    }
+    if (!this.flags.profile && !this.flags.print_device_statistics && !this.flags.profile_by) return work();
+    return (await import("../profile/report.ts")).withProfile(this, this.flags, work);
   }
 
   /** The devices go last, so that their statistics show all else freed. */

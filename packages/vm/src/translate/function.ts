@@ -1,3 +1,4 @@
+import { caller, LOCATED_IMPORTS, siteOf } from "../call-sites.ts";
 import type { Definition, FunctionDefinition } from "../format/definition.ts";
 import { type ScalarType, slotsOf } from "../format/signature.ts";
 import type { Instance, LinkedFunction } from "../instance.ts";
@@ -45,6 +46,8 @@ class FunctionWriter implements Emitter, Site {
   private readonly layout: Layout;
   private block: Block;
   private code = "";
+  /** Of the instruction that is being written. */
+  private offset = 0;
 
   constructor(linked: LinkedFunction, resumable: boolean) {
     this.linked = linked;
@@ -115,6 +118,10 @@ class FunctionWriter implements Emitter, Site {
     if (callee && "ordinal" in callee) return callBytecode(this, callee, call);
     const source = this.definition.imports[ordinal - IMPORT_BIT];
     if (callee === undefined) return this.statement(`throw unresolved(${this.bindings.nameOf(source)})`);
+    if (LOCATED_IMPORTS.test(source.name)) {
+      const site = siteOf(this.definition, this.linked.ordinal, this.offset);
+      this.statement(`${this.bindings.nameOf(caller)}.site=${JSON.stringify(site)}`);
+    }
     callHost(this, callee, source, call, this.definition.bytecodeVersion.major >= FIRST_VERSION_TO_MOVE_INTO_IMPORTS);
   }
 
@@ -179,6 +186,7 @@ class FunctionWriter implements Emitter, Site {
 
   private writeInstruction(instruction: Instruction): void {
     const { operation, operands, offset } = instruction;
+    this.offset = offset;
     if (operation.fails || operation.ends) this.statement(`at=${offset}`);
     if (this.instance.trace) this.statement(traceStatement(this, this.linked, this.blockAt, instruction));
     const values = operands.map((operand, index) => this.operand(operation.fields[index], operand, operation.result));
