@@ -6,8 +6,8 @@ import OpenAI from "openai";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { scratchFolder } from "../../../test/support/files.ts";
 import { RT, runProcess } from "../../../test/support/run-process.ts";
-import { collect } from "./support/answers.ts";
-import { writeCheckpoint } from "./support/checkpoints.ts";
+import { collect } from "../../../test/support/llm/answers.ts";
+import { writeCheckpoint } from "../../../test/support/llm/checkpoints.ts";
 
 const folder = writeCheckpoint(scratchFolder()("toy"), "llama2");
 

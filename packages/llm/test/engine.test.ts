@@ -3,8 +3,8 @@ import { type Engine, openEngine } from "@rt/llm";
 import { beforeAll, describe, expect, test } from "vitest";
 import { scratchFolder } from "../../../test/support/files.ts";
 import { Sampler, type SamplingOptions } from "../src/engine/sampler.ts";
-import { casesOf, collect, expectGreedy, PROMPTS } from "./support/answers.ts";
-import { writeCheckpoint } from "./support/checkpoints.ts";
+import { casesOf, collect, expectGreedy, PROMPTS } from "../../../test/support/llm/answers.ts";
+import { writeCheckpoint } from "../../../test/support/llm/checkpoints.ts";
 
 const folder = writeCheckpoint(scratchFolder()("model"), "llama2");
 const textOf = (tokens: readonly { text: string }[]): string => tokens.map(({ text }) => text).join("");

@@ -7,7 +7,7 @@ import { type Engine, type EngineOptions, openEngine } from "@rt/llm";
 import { describe, expect, test } from "vitest";
 import { scratchFolder } from "../../../test/support/files.ts";
 import { compileFixture, CPU_FLAGS, MODEL_CASES } from "../../../test/support/toolchain.ts";
-import { type Case, expectGreedy, greedy } from "./support/answers.ts";
+import { type Case, expectGreedy, greedy } from "../../../test/support/llm/answers.ts";
 
 const CASES = process.env.RT_LLM_CASES ?? "/nonexistent";
 const at = scratchFolder();

@@ -10,7 +10,7 @@ import { openEngine } from "@rt/llm";
 import { beforeAll, expect, test, vi } from "vitest";
 import { scratchFolder } from "../../../test/support/files.ts";
 import { locate } from "../src/hub.ts";
-import { writeCheckpoint } from "./support/checkpoints.ts";
+import { writeCheckpoint } from "../../../test/support/llm/checkpoints.ts";
 
 const at = scratchFolder();
 const filesOf = (folder: string): Record<string, Buffer> =>

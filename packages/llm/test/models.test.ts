@@ -5,9 +5,9 @@ import { type Engine, openEngine } from "@rt/llm";
 import { liveObjects, openDevice } from "@rt/runtime";
 import { describe, expect, test } from "vitest";
 import { scratchFolder } from "../../../test/support/files.ts";
-import { casesOf, collect, EXPECTED, expectGreedy, greedy, PROMPTS } from "./support/answers.ts";
-import { MODELS, tensorsOf, writeCheckpoint, writeMixedGguf } from "./support/checkpoints.ts";
-import { writeGguf } from "./support/gguf.ts";
+import { casesOf, collect, EXPECTED, expectGreedy, greedy, PROMPTS } from "../../../test/support/llm/answers.ts";
+import { MODELS, tensorsOf, writeCheckpoint, writeMixedGguf } from "../../../test/support/llm/checkpoints.ts";
+import { writeGguf } from "../../../test/support/llm/gguf.ts";
 
 const at = scratchFolder();
 const folderOf = (model: string): string => writeCheckpoint(at(model), model);

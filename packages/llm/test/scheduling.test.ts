@@ -6,7 +6,7 @@ import { expect, test } from "vitest";
 import { PagedEngine } from "../src/engine/engine.ts";
 import { ExportBackend } from "../src/sharktank/backend.ts";
 import { checkExportConfig } from "../src/sharktank/config.ts";
-import { randomNumbers } from "./support/checkpoints.ts";
+import { randomNumbers } from "../../../test/support/llm/checkpoints.ts";
 
 const [PAGE, MOST_PAGES, VOCABULARY] = [4, 11, 97];
 

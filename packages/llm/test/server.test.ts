@@ -3,8 +3,8 @@ import { type Engine, openEngine, type Server, type ServerOptions, startServer }
 import OpenAI from "openai";
 import { beforeAll, describe, expect, onTestFinished, test, vi } from "vitest";
 import { scratchFolder } from "../../../test/support/files.ts";
-import { casesOf, collect } from "./support/answers.ts";
-import { writeCheckpoint } from "./support/checkpoints.ts";
+import { casesOf, collect } from "../../../test/support/llm/answers.ts";
+import { writeCheckpoint } from "../../../test/support/llm/checkpoints.ts";
 
 const folder = writeCheckpoint(scratchFolder()("model"), "llama2", { max_position_embeddings: 32_768 });
 const messages = [{ role: "user" as const, content: "Hello" }];

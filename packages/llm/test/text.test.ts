@@ -5,8 +5,8 @@ import { Detokenizer } from "../src/text/detokenizer.ts";
 import { readFolderVocabulary } from "../src/text/folder-vocabulary.ts";
 import { readGgufVocabulary } from "../src/text/gguf-vocabulary.ts";
 import type { Tokenizer } from "../src/text/tokenizer.ts";
-import { writeMetadata } from "./support/gguf.ts";
-import { byteSpellings, CHAT_TEMPLATE, SPECIAL_TOKENS, writeTokenizer } from "./support/tokenizer.ts";
+import { writeMetadata } from "../../../test/support/llm/gguf.ts";
+import { byteSpellings, CHAT_TEMPLATE, SPECIAL_TOKENS, writeTokenizer } from "../../../test/support/llm/tokenizer.ts";
 
 const at = scratchFolder();
 writeTokenizer(at(""));

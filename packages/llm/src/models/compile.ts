@@ -9,6 +9,7 @@ import { abortError } from "@rt/base/internal";
 import { compile, type WorkOptions } from "@rt/compiler-bridge";
 import { digestFile, GRAPH_FLAGS, obtainEntry, runStep } from "@rt/compiler-bridge/internal";
 import { type Device, load, type Model } from "@rt/runtime";
+import { readText } from "../files.ts";
 import type { Owned } from "../owned.ts";
 import type { Checkpoint } from "./architecture.ts";
 import type { Stage } from "./llama.ts";
@@ -58,6 +59,7 @@ export async function loadStage(
   }
   const entry = await obtainEntry({ inputs: ["llm", digests, content, stage], build }, { signal, progress });
   owned.add({ [Symbol.dispose]: () => entry.release() });
-  using compiled = await compile(join(entry.folder, PROGRAM_FILE), { device, flags: GRAPH_FLAGS, signal, progress });
+  const source = { text: readText(join(entry.folder, PROGRAM_FILE)), name: "the model's program" };
+  using compiled = await compile(source, { device, flags: GRAPH_FLAGS, signal, progress });
   return owned.add(await load(compiled, { device, parameters: { [SCOPE]: join(entry.folder, WEIGHTS_FILE) }, signal }));
 }

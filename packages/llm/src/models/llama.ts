@@ -17,7 +17,6 @@ export interface Stage {
 export const pageElementsOf = ({ keyHeads, headSize }: Architecture): number => PAGE_TOKENS * 2 * keyHeads * headSize;
 
 function rmsNorm(x: g.Value, scale: Weight, { epsilon }: Architecture): g.Value {
-  x.graph.origins = [{ name: scale.name, label: scale.name }];
   const root = g.math("sqrt", g.add(g.mean(g.mul(x, x), [-1]), epsilon));
   return g.mul(g.div(x, root), g.lazyConstant(x.graph, "f32", [scale.columns], () => scale.floats()));
 }
@@ -58,6 +57,8 @@ export function buildStage(architecture: Architecture, layout: Layout, { firstLa
   if (!isRagged) g.checkEqual(graph, sequences.shape[0], batch, "the numbers of sequences");
   let x = g.reshape(hidden, [g.size.mul(batch, tokens), hiddenSize]);
   for (const [index, layer] of layers.entries()) {
+    // Counted within the stage, so that stages that are alike have one program, which is compiled once.
+    graph.origins = [{ name: `layer${index}`, label: `layer ${index}` }];
     const operands = { ...headsOf(x, layer, architecture, projector), rotation, sequences, cache: caches[index], window: windows[firstLayer + index] };
     const { cache, attended } = isRagged ? g.attendOnKernels(operands) : g.attendPlainly(operands, tokens);
     graph.overwrite(caches[index], cache);

@@ -79,8 +79,7 @@ export class Projector {
   }
 
   #multiply(x: g.Value, parts: readonly Projection[], residual?: g.Value): g.Value {
-    const { name, type, columns: depth, rowBytes } = parts[0].weight;
-    x.graph.origins = [{ name, label: name }];
+    const { type, columns: depth, rowBytes } = parts[0].weight;
     const columns = parts.reduce((sum, { weight }) => sum + weight.rows, 0);
     const biases = (): Uint8Array => joinRows(parts, 4, ({ bias, weight }) => g.bytesOf(bias?.floats() ?? new Float32Array(weight.rows)));
     const bias = parts.some((part) => part.bias) ? g.lazyConstant(x.graph, "f32", [columns], () => g.elementsOfBytes("f32", biases())) : undefined;

@@ -1,5 +1,5 @@
 // Small models with seeded random weights. To write expected.json again, after a change here:
-//   pnpm tsx packages/llm/test/support/checkpoints.ts FOLDER && python packages/llm/test/support/expect.py FOLDER
+//   pnpm tsx test/support/llm/checkpoints.ts FOLDER && python test/support/llm/expect.py FOLDER
 import { mkdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { type NewParameter, writeParameters } from "@rt/formats";
