@@ -125,6 +125,9 @@ importers:
       '@rt/graph':
         specifier: workspace:*
         version: link:../graph
+      '@rt/kernels':
+        specifier: workspace:*
+        version: link:../kernels
       '@rt/onnx':
         specifier: workspace:*
         version: link:../onnx

@@ -18,7 +18,7 @@ const MAY_USE = {
   io: ["base", "vm", "formats", "hal"],
   graph: ["base", "formats", "kernels"],
   onnx: ["base", "formats", "graph"],
-  "compiler-bridge": ["base", "formats", "graph", "onnx"],
+  "compiler-bridge": ["base", "formats", "kernels", "graph", "onnx"],
   runtime: ["base", "vm", "formats", "hal", "io", "driver-cpu", "driver-cuda", "driver-hip"],
   onnxruntime: ["base", "compiler-bridge", "runtime"],
   llm: ["base", "formats", "kernels", "graph", "hal", "io", "compiler-bridge", "runtime"],

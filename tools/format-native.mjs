@@ -2,7 +2,7 @@
 import { execFileSync, spawnSync } from "node:child_process";
 import { existsSync } from "node:fs";
 
-const listed = execFileSync("git", ["ls-files", "-co", "--exclude-standard", "*.c", "*.cc", "*.h"], {
+const listed = execFileSync("git", ["ls-files", "-co", "--exclude-standard", "*.c", "*.cc", "*.h", "*.cuh"], {
   encoding: "utf8",
 });
 const mode = process.argv.includes("--check") ? ["--dry-run", "--Werror"] : ["-i"];

@@ -21,7 +21,7 @@ let kernels: Buffer;
 let objectsAtStart: number;
 
 const open = (path: string, options?: DeviceOptions): Device =>
-  Device.open(hip, path, { hip_dylib_path: library, ...options });
+  Device.open(hip, path, { hip_dylib_path: library, hip_use_streams: false, ...options });
 
 function launchesDuring(work: () => void): Launch[] {
   const before = readStandinLog(logPath).launches.length;

@@ -6,7 +6,7 @@ import { checkPtxOrCubin } from "../../packages/driver-cuda/src/image.ts";
 import { checkCodeObject } from "../../packages/driver-hip/src/image.ts";
 import { readExecutable } from "../../packages/gpu-core/src/executable.ts";
 import { compileFixture } from "../support/toolchain.ts";
-import { writeContainer } from "./container.mjs";
+import { writeContainer } from "../support/gpu-container.mjs";
 
 describe.each([
   {

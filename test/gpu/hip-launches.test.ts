@@ -26,9 +26,9 @@ for (const hipCase of [TP8_MLP, TOY_LLAMA, TOY_LLAMA_TP2]) {
       expect(sorted(ours.log.launches)).toEqual(sorted(peer.log.launches));
     });
 
-    test("replays as graphs exactly what it launches on streams", async () => {
+    test("replays as graphs exactly what it launches on streams by default", async () => {
       const repeated = [RT, "benchmark", "--benchmark_min_time=5x"];
-      const [graphs, streams] = [await run(...repeated), await run(...repeated, "--hip_use_streams=true")];
+      const [graphs, streams] = [await run(...repeated, "--hip_use_streams=false"), await run(...repeated)];
       expectClean(graphs);
       expectClean(streams);
       expect(graphs.log.launches.some(({ inGraph }) => inGraph)).toBe(true);

@@ -1,6 +1,7 @@
 // The functions of src/embedded/addon.ts. Each step runs on one of Node's threads, which Node waits for when it exits.
 #include "compiler.h"
 #include "file_lock.h"
+#include "nvrtc.h"
 #include "rt/off_loop.h"
 
 namespace rt::bridge {
@@ -92,6 +93,13 @@ Status Start(Call& call) {
   });
 }
 
+napi_value ToText(const Values& values, const std::string& text) { return values.MakeText(text); }
+
+Status StartCuda(Call& call) {
+  const CudaJob job = {call.Texts(0), call.Text(1), call.Texts(2)};
+  return RunOffLoop<std::string, ToText>(call, "rt:nvrtc", [job](std::string& ptx) { return CompileCuda(job, &ptx); });
+}
+
 Status Measure(Call& call) {
   Ref<rt_bytes> bytes;
   RT_TRY(Get(call, 0, RT_KIND_BYTES, "compiler output", &bytes));
@@ -111,6 +119,7 @@ void Export(napi_env env, napi_value exports, rt_base* base) {
   Define<Start<PlanParse>>(env, exports, base, "parse");
   Define<Start<PlanCompile>>(env, exports, base, "compile");
   Define<Start<PlanWrite>>(env, exports, base, "write");
+  Define<StartCuda>(env, exports, base, "compileCuda");
   Define<Measure>(env, exports, base, "measure");
   Define<Lock>(env, exports, base, "tryLockByte");
 }

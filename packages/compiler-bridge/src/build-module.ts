@@ -24,7 +24,7 @@ const SIDE_EFFECTS = /dump|print|timing|statistics|remarks|export|splat|output-(
 const DEMOTE_F64 = "iree-input-demote-f64-to-f32";
 
 /** Part of the key. Raise it when `compileProgram` would choose other flags for the same request. */
-const RULES_VERSION = 1;
+const RULES_VERSION = 2;
 
 export interface ModuleRequest extends Pick<CompileJob, "input" | "label" | "alias"> {
   /** rt wrote the input. The module then calls it by its base name, such as model.mlir, and holds no path of the cache. */
@@ -122,6 +122,9 @@ async function compileProgram(request: ModuleRequest, output: string, options: C
   const survey = await surveySource(request.input);
   const targets = nameDevices(request.targetFlags, survey.devices);
   const fitted = [...targets.flags, ...(survey.overwritesArguments ? [WRITE_IN_PLACE_FLAG] : [])];
+  // The compiler asks for PTX 8.4 there, and so for CUDA 12.4, which only products of f8 need.
+  if (fitted.includes("--iree-cuda-target=sm_89") && !survey.mayUseF8)
+    fitted.push("--iree-cuda-target-features=+ptx78");
   const compileWith = (demote: boolean, fallbacks: string[]): Promise<ModuleDetails> =>
     compileAttempts({ ...request, targetFlags: [...fitted, `--${DEMOTE_F64}=${demote}`] }, output, options, fallbacks);
   const fallbacks = [...targets.fallbacks];

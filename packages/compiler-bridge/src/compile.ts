@@ -5,6 +5,7 @@ import { RtError } from "@rt/base";
 import { toRtError } from "@rt/base/internal";
 import { buildModule, MODULE_FILE } from "./build-module.ts";
 import { type Entry, obtainEntry } from "./cache/entry.ts";
+import { chooseKernels } from "./kernel-choice.ts";
 import { importOnnx, type ImportSettings, ONNX_SCOPE, PROGRAM_FILE, WEIGHTS_FILE } from "./onnx/import.ts";
 import { checkOptions, type CompileOptions, type Precision } from "./options.ts";
 import { CompiledModule } from "./output.ts";
@@ -32,22 +33,23 @@ export const GRAPH_FLAGS: readonly string[] = [
 
 function precisionNotes({ precision = "f32" }: CompileOptions, used: Precision): string[] {
   if (precision === used) return [];
-  return [`the precision ${precision} was not used: only bf16 has kernels, for an ONNX model on the target "cpu"`];
+  return [
+    `the precision ${precision} was not used: it takes rt's kernels, for an ONNX model on "cuda", or for bf16 on "cpu"`,
+  ];
 }
 
-export function importSettings(options: CompileOptions, { cpuOnly }: Pick<ResolvedTargets, "cpuOnly">): ImportSettings {
-  const kernels = cpuOnly && options.kernels !== false;
-  const precision = kernels && options.precision === "bf16" ? "bf16" : "f32";
+export function importSettings(options: CompileOptions, targets: ResolvedTargets): ImportSettings {
+  const { kernels, target, precision } = chooseKernels(targets, options);
   // These cross to another thread, as plain data.
   const { dimensions, inputs } = JSON.parse(
     JSON.stringify({ dimensions: options.dimensions, inputs: options.inputs }),
   ) as CompileOptions;
-  return { dimensions, inputs, kernels, precision, trace: options.trace ?? false };
+  return { dimensions, inputs, kernels, target, precision, trace: options.trace ?? false };
 }
 
-async function prepareOnnx(source: OnnxSource, options: CompileOptions, cpuOnly: boolean): Promise<Program> {
-  const settings = importSettings(options, { cpuOnly });
-  const { precision = "f32" } = settings;
+async function prepareOnnx(source: OnnxSource, options: CompileOptions, targets: ResolvedTargets): Promise<Program> {
+  const settings = importSettings(options, targets);
+  const { precision, notes } = chooseKernels(targets, options);
   const entry = await importOnnx(source, settings, options);
   const weights = join(entry.folder, WEIGHTS_FILE);
   return {
@@ -55,7 +57,7 @@ async function prepareOnnx(source: OnnxSource, options: CompileOptions, cpuOnly:
     label: source.label,
     flags: GRAPH_FLAGS,
     parameters: existsSync(weights) ? { [ONNX_SCOPE]: [weights] } : undefined,
-    fallbacks: [...entry.details.warnings, ...precisionNotes(options, precision)],
+    fallbacks: [...entry.details.warnings, ...notes, ...precisionNotes(options, precision)],
     entry,
   };
 }
@@ -79,7 +81,7 @@ async function prepareMlir(source: Exclude<CheckedSource, OnnxSource>, options: 
   return { input: join(entry.folder, file), label: source.name, flags, fallbacks, entry };
 }
 
-type FrontEnd<Source> = (source: Source, options: CompileOptions, cpuOnly: boolean) => Promise<Program>;
+type FrontEnd<Source> = (source: Source, options: CompileOptions, targets: ResolvedTargets) => Promise<Program>;
 
 /** What makes MLIR of each kind of source. */
 const FRONT_ENDS: { [Source in CheckedSource as Source["kind"]]: FrontEnd<Source> } = {
@@ -98,7 +100,7 @@ export async function compile(source: SourceInput, options: CompileOptions = {})
     const { preset = "default", onWarning = (message) => process.emitWarning(message, "RtWarning") } = options;
     const checked = checkSource(source);
     const targets = await resolveTargets(options, options.flags ?? []);
-    const program = await (FRONT_ENDS[checked.kind] as FrontEnd<CheckedSource>)(checked, options, targets.cpuOnly);
+    const program = await (FRONT_ENDS[checked.kind] as FrontEnd<CheckedSource>)(checked, options, targets);
     const { input, label, flags = [], parameters = {}, fallbacks, entry } = program;
     held.push(entry);
 

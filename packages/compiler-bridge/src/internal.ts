@@ -12,3 +12,4 @@ export { type Argument, fixInputs, MAX_FIXING_LEVEL, needsMoreFixed } from "./on
 export { runStep } from "./progress.ts";
 export type { Explanation } from "@rt/graph/internal";
 export { explainOnnx, listImportCalls } from "./inspect.ts";
+export { addCudaKernels, compileCuda } from "./cuda-kernels.ts";

@@ -15,16 +15,18 @@ export interface Survey {
   /** Whether a function writes to the buffer of an argument. */
   overwritesArguments: boolean;
   mayUseF64: boolean;
+  mayUseF8: boolean;
 }
 
 export async function surveySource(path: string): Promise<Survey> {
-  const survey: Survey = { overwritesArguments: false, mayUseF64: false };
+  const survey: Survey = { overwritesArguments: false, mayUseF64: false, mayUseF8: false };
   let text = "";
   for await (const chunk of createReadStream(path, { encoding: "latin1", highWaterMark: 1 << 20 })) {
     text = text.slice(-OVERLAP) + (chunk as string);
     survey.overwritesArguments ||= text.includes("overwrite.tensor.contents") || text.includes("tensor.alias");
     // Bytecode numbers its types.
     survey.mayUseF64 ||= text.includes("f64") || text.startsWith("ML\xefR");
+    survey.mayUseF8 ||= text.includes("f8E") || text.startsWith("ML\xefR");
     for (const [, prefix, index] of text.matchAll(PROMISED_DEVICE)) {
       if (Number(index) >= (survey.devices?.count ?? 0)) survey.devices = { prefix, count: Number(index) + 1 };
     }

@@ -1,11 +1,7 @@
 import { RtError } from "@rt/base";
 import { invalidArgument } from "@rt/base/internal";
-import {
-  acceptedCudaArchitecture,
-  DEFAULT_CUDA_ARCHITECTURE,
-  findCudaArchitecture,
-  findHipArchitecture,
-} from "./gpu-architecture.ts";
+import { acceptedCudaArchitecture, DEFAULT_CUDA_ARCHITECTURE, findCudaArchitecture } from "./cuda-architecture.ts";
+import { findHipArchitecture, hipAdvice } from "./hip-architecture.ts";
 import type { Survey } from "./survey.ts";
 
 export type TargetName = "cpu" | "vmvx" | "cuda" | "hip";
@@ -36,6 +32,8 @@ export interface ResolvedTargets {
   readonly flags: readonly string[];
   /** Whether every kernel is native code for a CPU. */
   readonly cpuOnly: boolean;
+  /** Where every device is an NVIDIA GPU: the architecture that the module is for. */
+  readonly cudaArchitecture?: string;
   readonly fallbacks: readonly string[];
 }
 
@@ -107,9 +105,12 @@ async function cudaFlag(stated: string | undefined, fallbacks: string[], signal?
 }
 
 function hipFlag(stated: string | undefined): string {
-  const architecture = stated ?? findHipArchitecture();
   // A device reports its features too, as in gfx942:sramecc+:xnack-.
-  if (architecture) return `--iree-rocm-target=${architecture.split(":")[0]}`;
+  const architecture = (stated ?? findHipArchitecture())?.split(":")[0];
+  // Another release of the compiler may know other cards.
+  const advice = architecture && !process.env.RT_IREE_COMPILER ? hipAdvice(architecture) : undefined;
+  if (advice) throw new RtError("UNIMPLEMENTED", advice);
+  if (architecture) return `--iree-rocm-target=${architecture}`;
   throw new RtError(
     "FAILED_PRECONDITION",
     'no AMD GPU was found to compile for; name its architecture in the target, as in "hip:gfx942"',
@@ -156,7 +157,14 @@ export async function resolveTargets(options: TargetOptions, extraFlags: readonl
   if (has("cuda") && !given.has("iree-cuda-target"))
     flags.push(await cudaFlag(architecture("cuda"), fallbacks, options.signal));
   if (has("hip") && !given.has("iree-rocm-target")) flags.push(hipFlag(architecture("hip")));
-  return { flags, cpuOnly: choices.every(({ kind }) => kind === "cpu"), fallbacks };
+  const only = (wanted: TargetName): boolean => choices.every(({ kind }) => kind === wanted);
+  const cudaTarget = [...flags, ...extraFlags].findLast((flag) => flagName(flag) === "iree-cuda-target");
+  return {
+    flags,
+    cpuOnly: only("cpu"),
+    cudaArchitecture: only("cuda") ? cudaTarget?.split("=")[1] : undefined,
+    fallbacks,
+  };
 }
 
 /** Gives the devices of `flags` the numbered names that a program uses, and repeats the last where it uses more. */

@@ -1,7 +1,7 @@
 import { mkdirSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test, vi } from "vitest";
-import { findHipArchitecture } from "../src/gpu-architecture.ts";
+import { findHipArchitecture } from "../src/hip-architecture.ts";
 import { resolveTargets, type TargetOptions } from "../src/targets.ts";
 import { sandbox } from "./sandbox.ts";
 
@@ -57,4 +57,34 @@ test("an AMD GPU's architecture comes from the kernel's topology", () => {
     box.write(`${node}/properties`, `simd_count 4\ngfx_target_version ${version}\n`);
   }
   expect(findHipArchitecture(box.folder)).toBe("gfx90a");
+});
+
+test.for<[Record<string, string>, string | undefined]>([
+  [{}, "gfx90c"],
+  [{ HIP_VISIBLE_DEVICES: "1" }, "gfx1102"],
+  [{ HIP_VISIBLE_DEVICES: "", CUDA_VISIBLE_DEVICES: "2,0" }, "gfx942"],
+  [{ ROCR_VISIBLE_DEVICES: "2,1", HIP_VISIBLE_DEVICES: "1" }, "gfx1102"],
+  [{ ROCR_VISIBLE_DEVICES: "GPU-FFFFFFFFFFFFFFF3" }, "gfx942"],
+  [{ ROCR_VISIBLE_DEVICES: "" }, undefined],
+  [{ HIP_VISIBLE_DEVICES: "-1,0" }, undefined],
+  [{ HIP_VISIBLE_DEVICES: "1", HSA_OVERRIDE_GFX_VERSION: "11.0.0" }, "gfx1100"],
+  [{ HSA_OVERRIDE_GFX_VERSION: "11.0.0", HSA_OVERRIDE_GFX_VERSION_1: "9.0.10" }, "gfx90a"],
+  [{ HSA_OVERRIDE_GFX_VERSION_2: "11.0.0" }, "gfx90c"],
+])("with %j, the AMD GPU is a %s", ([variables, expected]) => {
+  const box = sandbox();
+  for (const [node, version] of [0, 90012, 110002, 90402].entries()) {
+    mkdirSync(join(box.folder, `${node}`));
+    box.write(`${node}/properties`, `gfx_target_version ${version}\nunique_id ${0xfffffffffffffff0n + BigInt(node)}\n`);
+  }
+  for (const [name, value] of Object.entries(variables)) vi.stubEnv(name, value);
+  expect(findHipArchitecture(box.folder)).toBe(expected);
+});
+
+test("an AMD card that the compiler refuses gets advice", async () => {
+  sandbox();
+  vi.stubEnv("RT_IREE_COMPILER", "");
+  await expect(flagsFor({ target: "hip:gfx1102" })).rejects.toThrow(/gfx1102.*HSA_OVERRIDE_GFX_VERSION=11.0.0/);
+  await expect(flagsFor({ target: "hip:gfx1030" })).rejects.toThrow(/gfx1030, only for gfx908, .*"cpu"/);
+  vi.stubEnv("HSA_OVERRIDE_GFX_VERSION", "gfx1100");
+  await expect(flagsFor({ target: "hip" })).rejects.toThrow(/HSA_OVERRIDE_GFX_VERSION: expected three numbers/);
 });

@@ -56,6 +56,7 @@ struct CopyNodeParams {  // CUDA_MEMCPY3D
   X(Error, cuInit, (unsigned flags))                                                                                 \
   X(Error, cuGetErrorName, (Error error, const char** name))                                                         \
   X(Error, cuGetErrorString, (Error error, const char** text))                                                       \
+  X(Error, cuDriverGetVersion, (int* version))                                                                       \
   X(Error, cuDeviceGetCount, (int* count))                                                                           \
   X(Error, cuDeviceGet, (int* device, int ordinal))                                                                  \
   X(Error, cuDeviceGetName, (char* name, int length, int device))                                                    \

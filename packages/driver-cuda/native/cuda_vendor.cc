@@ -94,6 +94,7 @@ class CudaVendor final : public Vendor {
     void* values[] = {text, reinterpret_cast<void*>(sizeof text - 1)};
     Result result = cuModuleLoadDataEx(module, image, 2, options, values);
     *log = text;
+    if (result == kUnsupportedPtxVersion) *log = TooOld() + (log->empty() ? "" : " (" + *log + ")");
     return result;
   }
   void UnloadModule(Module module) const override { cuModuleUnload(module); }
@@ -153,6 +154,13 @@ class CudaVendor final : public Vendor {
   Result LaunchGraph(GraphInstance instance, Stream stream) const override { return cuGraphLaunch(instance, stream); }
 
  private:
+  std::string TooOld() const {
+    int version = 0;
+    cuDriverGetVersion(&version);
+    return "NVIDIA's driver is too old for this module, as it is for CUDA " + std::to_string(version / 1000) + "." +
+           std::to_string(version % 1000 / 10) + "; update it, or compile for cuda:sm_80, which needs CUDA 11.6";
+  }
+
   // Gives -1 for a bad ordinal, which the next call then refuses.
   int DeviceAt(int ordinal) const {
     int device = -1;

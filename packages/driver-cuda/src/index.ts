@@ -19,7 +19,7 @@ export const cuda: Driver = gpuDriver({
     names: ["libcuda.so.1", "libcuda.so"],
     // Where containers and WSL mount it.
     folders: () => ["/usr/local/nvidia/lib64", "/usr/lib/wsl/lib"],
-    source: "NVIDIA's driver",
+    source: "NVIDIA's driver, of release 510 or later",
   },
   collectivesLibrary: {
     title: "NVIDIA's collectives library",
@@ -27,6 +27,7 @@ export const cuda: Driver = gpuDriver({
     folders: () => [],
     source: "NCCL",
   },
+  prefersGraphs: true,
   executableFormats: ["cuda-nvptx-fb"],
   identifier: "CDA1",
   checkImage: checkPtxOrCubin,

@@ -1,4 +1,5 @@
 #include <cstring>
+#include <mutex>
 
 #include "hip_api.h"
 #include "library.h"
@@ -36,6 +37,15 @@ Result ReadArchitecture(Error (*get)(Properties*, int), int ordinal, std::string
   // Features follow the name, as in gfx942:sramecc+:xnack-.
   architecture->assign(properties.gcnArchName, strcspn(properties.gcnArchName, ":"));
   return result;
+}
+
+// HIP numbers the nodes of all graphs with a counter that is not atomic, and may skip a node whose number it has seen.
+std::mutex graph_mutex;
+
+template <typename... Parameters>
+Result OneAtATime(Error (*call)(Parameters...), std::type_identity_t<Parameters>... arguments) {
+  std::lock_guard lock(graph_mutex);
+  return call(arguments...);
 }
 
 class HipVendor final : public Vendor {
@@ -139,40 +149,40 @@ class HipVendor final : public Vendor {
     return hipMemcpyAsync(Pointer(copy.target), Pointer(copy.source), copy.length, kMemcpyDefault, stream);
   }
 
-  Result CreateGraph(GraphTemplate* graph) const override { return hipGraphCreate(graph, 0); }
-  void DestroyGraph(GraphTemplate graph) const override { hipGraphDestroy(graph); }
+  Result CreateGraph(GraphTemplate* graph) const override { return OneAtATime(hipGraphCreate, graph, 0); }
+  void DestroyGraph(GraphTemplate graph) const override { OneAtATime(hipGraphDestroy, graph); }
   Result AddJoin(const NodePlace& place, GraphNode* node) const override {
-    return hipGraphAddEmptyNode(node, place.graph, place.after.data(), place.after.size());
+    return OneAtATime(hipGraphAddEmptyNode, node, place.graph, place.after.data(), place.after.size());
   }
   Result AddNode(const NodePlace& place, const Launch& launch, GraphNode* node) const override {
     if (Overflows(launch)) return kErrorInvalidConfiguration;
     KernelNodeParams parameters = ParametersOf(launch);
-    return hipGraphAddKernelNode(node, place.graph, place.after.data(), place.after.size(), &parameters);
+    return OneAtATime(hipGraphAddKernelNode, node, place.graph, place.after.data(), place.after.size(), &parameters);
   }
   Result AddNode(const NodePlace& place, const Fill& fill, GraphNode* node) const override {
     MemsetParams parameters = ParametersOf(fill);
-    return hipGraphAddMemsetNode(node, place.graph, place.after.data(), place.after.size(), &parameters);
+    return OneAtATime(hipGraphAddMemsetNode, node, place.graph, place.after.data(), place.after.size(), &parameters);
   }
   Result AddNode(const NodePlace& place, const Copy& copy, GraphNode* node) const override {
-    return hipGraphAddMemcpyNode1D(node, place.graph, place.after.data(), place.after.size(), Pointer(copy.target),
-                                   Pointer(copy.source), copy.length, kMemcpyDefault);
+    return OneAtATime(hipGraphAddMemcpyNode1D, node, place.graph, place.after.data(), place.after.size(),
+                      Pointer(copy.target), Pointer(copy.source), copy.length, kMemcpyDefault);
   }
   Result Instantiate(GraphTemplate graph, GraphInstance* instance) const override {
-    return hipGraphInstantiate(instance, graph, nullptr, nullptr, 0);
+    return OneAtATime(hipGraphInstantiate, instance, graph, nullptr, nullptr, 0);
   }
-  void DestroyInstance(GraphInstance instance) const override { hipGraphExecDestroy(instance); }
+  void DestroyInstance(GraphInstance instance) const override { OneAtATime(hipGraphExecDestroy, instance); }
   Result UpdateNode(const NodeOfInstance& at, const Launch& launch) const override {
     if (Overflows(launch)) return kErrorInvalidConfiguration;
     KernelNodeParams parameters = ParametersOf(launch);
-    return hipGraphExecKernelNodeSetParams(at.instance, at.node, &parameters);
+    return OneAtATime(hipGraphExecKernelNodeSetParams, at.instance, at.node, &parameters);
   }
   Result UpdateNode(const NodeOfInstance& at, const Fill& fill) const override {
     MemsetParams parameters = ParametersOf(fill);
-    return hipGraphExecMemsetNodeSetParams(at.instance, at.node, &parameters);
+    return OneAtATime(hipGraphExecMemsetNodeSetParams, at.instance, at.node, &parameters);
   }
   Result UpdateNode(const NodeOfInstance& at, const Copy& copy) const override {
-    return hipGraphExecMemcpyNodeSetParams1D(at.instance, at.node, Pointer(copy.target), Pointer(copy.source),
-                                             copy.length, kMemcpyDefault);
+    return OneAtATime(hipGraphExecMemcpyNodeSetParams1D, at.instance, at.node, Pointer(copy.target),
+                      Pointer(copy.source), copy.length, kMemcpyDefault);
   }
   Result LaunchGraph(GraphInstance instance, Stream stream) const override { return hipGraphLaunch(instance, stream); }
   // Each update of a node takes device memory for its arguments, which HIP 6.3 gives back only with the instance.

@@ -18,7 +18,10 @@ Status Executable::Load(Device* device, std::vector<std::string> images, std::ve
                         Ref<Executable>* loaded) {
   static std::atomic<uint64_t> next_serial = 1;
   uint64_t serial = next_serial.fetch_add(kernels.size());
-  for (Kernel& kernel : kernels) kernel.serial = serial++;
+  for (Kernel& kernel : kernels) {
+    kernel.serial = serial++;
+    kernel.is_data_check = kernel.name == "rt_data_check_v1" && kernel.constant_count >= 2;
+  }
 
   Ref<Executable> executable = Make<Executable>(device);
   executable->images_ = std::move(images);

@@ -18,6 +18,8 @@ struct Kernel {
   Function function = nullptr;
   // Unlike an address, it never comes to mean another kernel.
   uint64_t serial = 0;
+  // It is `dataCheck` of @rt/kernels. Its last two constants are the halves of an address to report a failure at.
+  bool is_data_check = false;
 };
 
 struct Device;

@@ -5,6 +5,7 @@
 #include <list>
 #include <mutex>
 #include <optional>
+#include <vector>
 
 #include "gpu.h"
 #include "profile.h"
@@ -19,6 +20,8 @@ struct Flight {
   Event event = nullptr;
   rt_memory payload = {};
   uint64_t payload_capacity = 0;
+  // Places in the payload, as `StepList::reports` gives them.
+  std::vector<uint32_t> reports;
   std::optional<Profile> profile;
 };
 

@@ -24,6 +24,7 @@ rt_code CodeOf(Result result) {
     case kNoDevice:
       return RT_UNAVAILABLE;
     case kNoBinaryForGpu:
+    case kUnsupportedPtxVersion:
       return RT_INCOMPATIBLE;
     case kNotFound:
       return RT_NOT_FOUND;
@@ -54,15 +55,24 @@ Status VendorFailure(const Vendor& vendor, Result result, const std::string& sub
 }
 
 Status LoadVendor(const LibraryRequest& request, const Vendor** vendor, int* device_count) {
-  std::string opened;
   auto bind = [&](Symbols& symbols) { *vendor = VendorOf(symbols); };
-  RT_TRY(OpenLibrary(request, bind, &opened));
-  Result result = (*vendor)->Initialize();
-  if (result == kSuccess) result = (*vendor)->CountDevices(device_count);
-  if (result == kSuccess && *device_count > 0) return nullptr;
-  std::string reason = (*vendor)->Explain(result == kSuccess ? kNoDevice : result);
-  return Fail(RT_UNAVAILABLE, "%s, loaded as %s, found no device that it can use: %s", request.title.c_str(),
-              opened.c_str(), reason.c_str());
+  // One release of a library may not know a GPU that another does, so the search goes on past one that finds none.
+  LibraryRequest rest = request;
+  std::vector<const Vendor*> blind;
+  std::string findings;
+  for (std::string opened;;
+       rest.candidates.erase(rest.candidates.begin(), ++std::ranges::find(rest.candidates, opened))) {
+    if (Status failure = OpenLibrary(rest, bind, &opened)) {
+      return blind.empty() ? failure : Fail(RT_UNAVAILABLE, "%s, %s", request.title.c_str(), findings.c_str());
+    }
+    if (std::ranges::count(blind, *vendor) > 0) continue;
+    Result result = (*vendor)->Initialize();
+    if (result == kSuccess) result = (*vendor)->CountDevices(device_count);
+    if (result == kSuccess && *device_count > 0) return nullptr;
+    findings += (blind.empty() ? "loaded as " : "; loaded as ") + opened +
+                ", found no device that it can use: " + (*vendor)->Explain(result == kSuccess ? kNoDevice : result);
+    blind.push_back(*vendor);
+  }
 }
 
 Gpu::Gpu(const Vendor& vendor, int ordinal)

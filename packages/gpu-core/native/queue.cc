@@ -36,6 +36,14 @@ size_t CollectiveGroupLength(std::span<const Step> steps) {
   return length;
 }
 
+Status FirstFailedCheck(const Flight& flight) {
+  for (uint32_t offset : flight.reports) {
+    const char* report = reinterpret_cast<const char*>(flight.payload.host) + offset;
+    if (report[0] != 0) return Fail(static_cast<rt_code>(report[0]), "%.*s", int{kReportLength - 1}, report + 1);
+  }
+  return nullptr;
+}
+
 }  // namespace
 
 Queue::Queue(const rt_device* device, const Gpu& gpu, Transfers& transfers, QueueOptions options)
@@ -85,6 +93,7 @@ Status Queue::Start(Flight& flight) {
     std::memcpy(flight.payload.host, payload.data(), payload.size());
     list_.PlacePayload(flight.payload.address);
   }
+  flight.reports.assign(list_.reports().begin(), list_.reports().end());
   is_typical_ = !flight.run->profiler && !options_.is_blocking;
   RT_TRY(is_typical_ ? EnqueueSegments(flight) : EnqueueOneByOne(flight));
   return gpu_.Check(gpu_.vendor().RecordEvent(flight.event, stream_), "record an event");
@@ -184,8 +193,9 @@ Status Queue::Finish(rt_run* run, uint64_t nanoseconds, bool* ended) {
   if (failure) {
     // The run's memory is free for other uses as soon as this returns.
     gpu_.vendor().SynchronizeStream(stream_);
-  } else if (!(failure = Channel::FailureOf(*run->plan)) && flight->profile) {
-    flight->profile->Report(run->profiler);
+  } else if (!(failure = Channel::FailureOf(*run->plan))) {
+    if (flight->profile) flight->profile->Report(run->profiler);
+    failure = FirstFailedCheck(*flight);
   }
   flights_.End(flight);
   return failure;

@@ -25,6 +25,8 @@ Status StepList::Lower(const rt_device* device, const rt_run& run) {
   words_.clear();
   payload_.clear();
   payload_words_.clear();
+  reports_.clear();
+  report_words_.clear();
   device_ = device;
   follows_barrier_ = true;
   for (const rt_command& command : std::span(run.plan->commands, run.plan->command_count)) {
@@ -116,6 +118,11 @@ Status StepList::AddDispatch(const rt_binding* bindings) {
   words_.insert(words_.end(), dispatch.constants, dispatch.constants + kernel.constant_count);
   steps_.back().kernel = &kernel;
   steps_.back().word_count += kernel.binding_count + kernel.constant_count;
+  if (kernel.is_data_check) {
+    reports_.push_back(payload_.size());
+    report_words_.push_back(words_.size() - 2);
+    payload_.resize(payload_.size() + kReportLength);
+  }
   return nullptr;
 }
 
@@ -131,6 +138,10 @@ std::span<const uint64_t> StepList::addresses(const Step& step) const {
 
 void StepList::PlacePayload(uint64_t address) {
   for (uint32_t index : payload_words_) words_[index] += address;
+  for (size_t i = 0; i < reports_.size(); i++) {
+    words_[report_words_[i]] = static_cast<uint32_t>(address + reports_[i]);
+    words_[report_words_[i] + 1] = (address + reports_[i]) >> 32;
+  }
 }
 
 Launch StepList::LaunchOf(const Step& step) {

@@ -42,6 +42,9 @@ struct Step {
   bool fits_graph() const { return shape.kind <= StepKind::kCopy; }
 };
 
+// A data check that fails writes a status code, a message and a NUL, in this many bytes at most.
+inline constexpr uint32_t kReportLength = 1024;
+
 // One list serves run after run, so the steady state allocates nothing.
 class StepList {
  public:
@@ -53,9 +56,11 @@ class StepList {
   // The words of a step that are addresses.
   std::span<const uint64_t> addresses(const Step& step) const;
 
-  // Bytes that the steps copy from. They must be put in pinned memory before the steps run.
+  // Bytes that the steps copy from, and room for reports. They must be put in pinned memory before the steps run.
   std::span<const uint8_t> payload() const { return payload_; }
   void PlacePayload(uint64_t address);
+  // Where in the payload each data check reports.
+  std::span<const uint32_t> reports() const { return reports_; }
 
   // Calls `use` with the step's Launch, Fill or Copy.
   template <typename Use>
@@ -79,6 +84,9 @@ class StepList {
   std::vector<uint8_t> payload_;
   // The words that hold an offset in the payload, until it has an address.
   std::vector<uint32_t> payload_words_;
+  std::vector<uint32_t> reports_;
+  // For each report, the first of the two words that take its address.
+  std::vector<uint32_t> report_words_;
   std::vector<void*> argument_pointers_;
 
   // While lowering.

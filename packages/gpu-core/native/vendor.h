@@ -19,6 +19,7 @@ inline constexpr Result kNoDevice = 100;
 inline constexpr Result kInvalidImage = 200;
 inline constexpr Result kNoBinaryForGpu = 209;
 inline constexpr Result kInvalidKernelFile = 218;
+inline constexpr Result kUnsupportedPtxVersion = 222;  // CUDA alone
 inline constexpr Result kNotFound = 500;
 inline constexpr Result kNotReady = 600;
 inline constexpr Result kIllegalAddress = 700;

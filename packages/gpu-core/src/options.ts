@@ -31,7 +31,8 @@ function libraryRequest(name: string, facts: LibraryFacts, places: readonly stri
   const namesIn = (folder: string): string[] => facts.names.map((file) => join(resolve(folder), file));
   if (places.length === 0) {
     const advice = `install ${facts.source}, or name the library's folder in the option ${name}`;
-    return [facts.title, advice, ...facts.names, ...new Set(facts.folders().flatMap(namesIn))];
+    const chosen = [facts.chosenFolder?.() ?? []].flat().flatMap(namesIn);
+    return [facts.title, advice, ...new Set([...chosen, ...facts.names, ...facts.folders().flatMap(namesIn)])];
   }
   const candidates = places.flatMap((place) => {
     if (place.startsWith("file:")) return resolve(place.slice("file:".length));
@@ -54,7 +55,7 @@ export function readGpuOptions(vendor: Vendor, given: DeviceOptions): GpuOptions
       vendor.collectivesLibrary,
       options.collectives_path,
     ),
-    usesGraphs: !options.use_streams,
+    usesGraphs: !(options.use_streams ?? !vendor.prefersGraphs),
     isBlocking: options.launch_blocking ?? false,
     // A launcher may show each rank only its own device.
     defaultIndex: (deviceCount) => options.default_index ?? (rank ?? 0) % deviceCount,

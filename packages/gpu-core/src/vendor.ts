@@ -4,6 +4,8 @@ export interface LibraryFacts {
   readonly title: string;
   /** Its file names, best first. */
   readonly names: readonly string[];
+  /** The folder that the user has named in the environment. It comes before all others. */
+  readonly chosenFolder?: () => string | undefined;
   /** Where else to look, after the places that the system's loader knows. */
   readonly folders: () => readonly string[];
   /** What to install. */
@@ -19,6 +21,8 @@ export interface Vendor {
   readonly packageFolder: string;
   readonly library: LibraryFacts;
   readonly collectivesLibrary: LibraryFacts;
+  /** Whether it replays graphs where no option says. */
+  readonly prefersGraphs: boolean;
   readonly executableFormats: readonly string[];
   /** The file identifier of its executables. */
   readonly identifier: string;

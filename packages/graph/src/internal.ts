@@ -27,7 +27,7 @@ export type { Combiner, Window } from "./operations.ts";
 export { attendOnKernels, attendPlainly, type PagedOperands, type PagedResults } from "./paged-attention.ts";
 export { type Explanation, explain, type Step, type TracedValue } from "./explain.ts";
 export { Tracer } from "./tracing.ts";
-export { optimize, type ProgramOptions, writeProgram } from "./program.ts";
+export { type CudaSource, optimize, type ProgramOptions, writeProgram } from "./program.ts";
 export type { FloatFunction } from "./scalar-functions.ts";
 export type { Size } from "./sizes/formula.ts";
 export * as size from "./sizes/index.ts";

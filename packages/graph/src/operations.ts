@@ -1,6 +1,6 @@
 // The operations of a graph. A result's shape is in its type, so an operation holds only what else it needs.
 import type { StatusCode } from "@rt/base";
-import type { Cell, Kernel } from "@rt/kernels/internal";
+import type { Cell, Kernel, Launch } from "@rt/kernels/internal";
 import type { Elements } from "./dtype.ts";
 import type { Block, Value } from "./graph.ts";
 import type { ScalarFunction } from "./scalar-functions.ts";
@@ -94,6 +94,13 @@ export type Operation =
   /** Runs its block while `counter` is below `limit` and the block's `goesOn` is not 0. */
   | { readonly kind: "loop"; readonly limit: Size; readonly counter: SizeSymbol; readonly blocks: readonly [Block] }
   /** One of rt's own kernels. `work` decides the number of workgroups. An operand for its result is changed in place. */
-  | { readonly kind: "kernel"; readonly kernel: Kernel; readonly scalars: readonly Size[]; readonly work: Size };
+  | {
+      readonly kind: "kernel";
+      readonly kernel: Kernel;
+      readonly scalars: readonly Size[];
+      readonly work: Size;
+      /** On an NVIDIA GPU, these take the place of `work`. */
+      readonly launches?: readonly Launch<Size>[];
+    };
 
 export type OperationOf<Kind extends Operation["kind"]> = Extract<Operation, { kind: Kind }>;

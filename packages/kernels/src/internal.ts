@@ -29,3 +29,13 @@ export {
   RANGE_LENGTH,
 } from "./quantized.ts";
 export { Cell, MAX_HIDDEN, recurrent } from "./recurrent.ts";
+export { dataCheck, MAX_FAILURE_BYTES } from "./cuda/data-check.ts";
+export {
+  type CudaForm,
+  type CudaProgram,
+  cudaSource,
+  type Launch,
+  type Precision,
+  type Signature,
+} from "./cuda/form.ts";
+export { cudaFolder, cudaPlannerOf } from "./cuda/plans.ts";

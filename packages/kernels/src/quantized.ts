@@ -11,6 +11,7 @@ export const MAX_QUANTIZED_DEPTH: number = 1 << 16;
 /**
  * `linear`, with weights from `packBlocks`. With `roundsX`, each block of a row of x is first rounded to whole multiples of
  * its largest size over 127, and the products are of integers. A row that is not finite gives results that are not finite.
+ * On a GPU, `roundsX` has no effect.
  */
 export const linearBlocks: Kernel<
   "x" | "weights" | EndingTensor | "y",

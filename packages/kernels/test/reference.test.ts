@@ -18,8 +18,8 @@ import { convCase, deepConvCase, depthwiseCase, poolCase, squareConvCase } from 
 import { cacheWriteCase, pagedAttentionCase } from "./cases/paged.ts";
 import { activationCase, linearCase, matmulCase } from "./cases/products.ts";
 import * as quantized from "./cases/quantized.ts";
-import { Random } from "./cases/random.ts";
 import { recurrentCase } from "./cases/recurrent.ts";
+import { findMistake, Random } from "./cases/random.ts";
 import { normCase, rotaryCase, softmaxCase } from "./cases/rows.ts";
 
 const SEED = Number(process.env.RT_TEST_SEED ?? 1);
@@ -61,15 +61,6 @@ function encode(random, each) {
   const arrays = kernel.tensors.flatMap(({ name }) => contents[name] ?? []);
   const bytes = arrays.map((data) => new Uint8Array(data.buffer, data.byteOffset, data.byteLength));
   return [encodeJob({ kernel, scalars, lengths, groups, threads }), ...bytes];
-}
-
-function findMistake({ expected, bound }, result) {
-  const index = expected.findIndex((value, i) => {
-    if (value === result[i] || Object.is(value, result[i])) return false;
-    // Where an infinite term made the bound infinite, a finite result comes from an activation's limit.
-    return !Number.isFinite(value) || !(Math.abs(value - result[i]) <= (Number.isFinite(bound[i]) ? bound[i] : 1e-6));
-  });
-  return index < 0 ? undefined : `element ${index} is ${result[index]}, not ${expected[index]} ± ${bound[index]}`;
 }
 
 /** Gives each case's mistake, or undefined. */

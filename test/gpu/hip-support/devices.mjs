@@ -10,8 +10,9 @@ const before = memoryStatistics();
 export const args = positionals;
 export const options = values;
 
+/** With graphs, which have more to go wrong. */
 export function openHip(index) {
-  return openDevice(`hip://${index}`, options);
+  return openDevice(`hip://${index}`, { hip_use_streams: false, ...options });
 }
 
 export function openEight() {

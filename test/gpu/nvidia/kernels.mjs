@@ -1,7 +1,7 @@
 // Checks of the CUDA driver with kernels whose effects are known, written in PTX.
 import assert from "node:assert/strict";
 import { startProfile } from "@rt/hal";
-import { writeContainer } from "../container.mjs";
+import { writeContainer } from "../../support/gpu-container.mjs";
 import { executeSync } from "../scenarios.mjs";
 
 const PTX = `

@@ -4,6 +4,7 @@ import { bytesOf, elementsOfBytes } from "@rt/graph/internal";
 import { load, type Results, type Tensor, tensor } from "@rt/runtime";
 import * as ort from "onnxruntime-node";
 import { type Data, type DType, valuesOf } from "./data.ts";
+import { compileForGpus } from "./gpus.ts";
 
 /** By name. */
 export type Tensors = Readonly<Record<string, Data>>;
@@ -17,6 +18,7 @@ export async function openInRt(source: ModelSource, options: CompileOptions = {}
   using compiled = await compile(source, { progress: false, ...options });
   const model = await load<{ main(...args: Tensor[]): Results | Tensor }>(compiled);
   const [{ outputs }] = model.functions;
+  const record = await compileForGpus(source, options);
   async function run(inputs: Tensors): Promise<Tensors> {
     const args = Object.entries(inputs).map(([name, { dtype, shape, elements }]) => {
       return [name, tensor(elements, shape, dtype)] as const;
@@ -30,7 +32,9 @@ export async function openInRt(source: ModelSource, options: CompileOptions = {}
         return { dtype, shape: result.shape, elements: elementsOfBytes(dtype, bytesOf(result.readSync())) };
       };
       const named = "named" in given ? given.named : { [outputs[0].name ?? ""]: given };
-      return Object.fromEntries(Object.entries(named).map(([name, result]) => [name, read(result)]));
+      const answers = Object.fromEntries(Object.entries(named).map(([name, result]) => [name, read(result)]));
+      record?.({ inputs, outputs: Object.values(answers) });
+      return answers;
     } finally {
       for (const owned of [...args.map(([, arg]) => arg), ...results]) owned.dispose();
     }

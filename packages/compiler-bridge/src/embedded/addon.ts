@@ -19,6 +19,8 @@ export interface BridgeAddon {
   parse(invocation: number, source: number): Promise<JobResult>;
   compile(invocation: number, from: string, to: string): Promise<JobResult>;
   write(output: number, invocation: number, format: "module" | "ir"): Promise<JobResult>;
+  /** See native/nvrtc.h. Gives the PTX. */
+  compileCuda(libraries: readonly string[], source: string, options: readonly string[]): Promise<string>;
   /** The size of what `write` wrote. It also tells the collector. */
   measure(output: number): number;
   /** See native/file_lock.h. */

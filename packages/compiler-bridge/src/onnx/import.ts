@@ -4,6 +4,7 @@ import { dirname, join, resolve } from "node:path";
 import { RtError } from "@rt/base";
 import { digestFile } from "../cache/digest.ts";
 import { type Entry, obtainEntry } from "../cache/entry.ts";
+import { addCudaKernels, cudaKernelsIdentity } from "../cuda-kernels.ts";
 import { runStep, type WorkOptions } from "../progress.ts";
 import { checkUnchanged, type OnnxSource } from "../source.ts";
 import { digestsOf, runWorker } from "./importer.ts";
@@ -14,7 +15,7 @@ export const ONNX_SCOPE = "model";
 export const PROGRAM_FILE = "model.mlir";
 export const WEIGHTS_FILE = "model.irpa";
 
-export type ImportSettings = Pick<ImportRequest, "dimensions" | "inputs" | "kernels" | "precision" | "trace">;
+export type ImportSettings = Pick<ImportRequest, "dimensions" | "inputs" | "kernels" | "target" | "precision" | "trace">;
 
 export interface ImportDetails {
   /** The digests of the files beside the model that hold its weights. */
@@ -41,7 +42,7 @@ export async function importOnnx(
     return digests;
   }
   const [digest, importer] = await digestsOf(model);
-  const { dimensions = {}, inputs: fixed = {}, kernels, precision, trace } = settings;
+  const { dimensions = {}, inputs: fixed = {}, kernels, target, precision, trace } = settings;
   const salt = options.cache === false ? randomUUID() : undefined;
   const inputs = [
     "onnx",
@@ -50,6 +51,7 @@ export async function importOnnx(
     kernels,
     precision,
     trace,
+    target === "cuda" && (await cudaKernelsIdentity()),
     Object.entries(fixed).sort(([a], [b]) => (a < b ? -1 : 1)),
     importer,
     salt,
@@ -67,6 +69,7 @@ export async function importOnnx(
       if (statSync(pathOf(name), { bigint: true }).ctimeNs === changedAt) continue;
       throw new RtError("ABORTED", `${pathOf(name)} changed while it was being compiled; try again`);
     }
+    await addCudaKernels(files.mlirPath, report.cudaSources, options);
     return { dataFiles, warnings: report.warnings };
   }
 

@@ -4,7 +4,7 @@ import { dirname, join } from "node:path";
 import { parentPort, workerData } from "node:worker_threads";
 import type { StatusCode } from "@rt/base";
 import { toRtError } from "@rt/base/internal";
-import { explain, type Explanation, optimize, type ProgramOptions, writeProgram } from "@rt/graph/internal";
+import { type CudaSource, explain, type Explanation, optimize, type ProgramOptions, writeProgram } from "@rt/graph/internal";
 import { describeModel, importModel, type ImportOptions, type Signature } from "@rt/onnx/internal";
 
 export interface ImportRequest extends ImportOptions, ProgramOptions {
@@ -15,6 +15,7 @@ export interface ImportReport {
   /** Each file of external data, with its change time before any of its weights was read. */
   readonly dataFiles: readonly (readonly [name: string, changedAt: bigint])[];
   readonly warnings: readonly string[];
+  readonly cudaSources: readonly CudaSource[];
 }
 
 /** Asks for the steps that an import would give, and writes nothing. */
@@ -39,8 +40,7 @@ function run(request: WorkerRequest): WorkerOutcome {
     const changedAt = (name: string): bigint =>
       statSync(join(dirname(request.source as string), name), { bigint: true }).ctimeNs;
     const report = { dataFiles: dataFiles.map((name) => [name, changedAt(name)] as const), warnings };
-    writeProgram(graph, request);
-    return report;
+    return { ...report, cudaSources: writeProgram(graph, request) };
   } catch (error) {
     const { code, message } = toRtError(error);
     return code === "UNKNOWN" ? { code: "INTERNAL", message: (error as Error).stack ?? message } : { code, message };

@@ -5,7 +5,7 @@ import type { Block, Node, Value } from "../graph.ts";
 import type { OperationOf } from "../operations.ts";
 import { atomOf, epochOf } from "../sizes/formula.ts";
 import { type Tensor, typeOf } from "./code.ts";
-import { writeChecksInKernel, writeChecksOnHost, writeFailure } from "./failures.ts";
+import { type KernelTarget, writeChecksInKernel, writeChecksOnHost, writeFailure } from "./failures.ts";
 import { writeOperation } from "./operations.ts";
 import { writeScalar } from "./scalars.ts";
 import type { FunctionWriter } from "./tensors.ts";
@@ -93,7 +93,7 @@ export class BlockWriter {
   ) {}
 
   /** `finish` runs when the results are computed. It gets the checks of data that are the kernels' to make. */
-  write<Result>(block: Block, finish: (checks: readonly Tensor[]) => Result, checksInKernel: boolean = false): Result {
+  write<Result>(block: Block, finish: (checks: readonly Tensor[]) => Result, kernels?: KernelTarget): Result {
     const { code } = this;
     const nodes = block.nodes.filter((node) => this.live.has(node));
     // A check between two dispatches would make the compiler submit them apart, so each goes as early as it can.
@@ -113,7 +113,7 @@ export class BlockWriter {
     }
     code.location = "loc(unknown)";
     const dataChecks = nodes.filter(({ operation }) => operation.kind === "failIf");
-    if (dataChecks.length > 0 && checksInKernel) return finish([writeChecksInKernel(code, dataChecks)]);
+    if (dataChecks.length > 0 && kernels) return finish(writeChecksInKernel(code, dataChecks, kernels));
     const result = finish([]);
     if (dataChecks.length > 0) writeChecksOnHost(code, dataChecks);
     return result;

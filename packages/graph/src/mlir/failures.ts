@@ -1,7 +1,10 @@
 // How a call fails: on the host for a check of sizes, and by one number from the device for all the checks of data.
 import { statusNumberOf } from "@rt/base/internal";
+import { dataCheck, MAX_FAILURE_BYTES } from "@rt/kernels/internal";
 import type { Node } from "../graph.ts";
 import type { Failure, OperationOf } from "../operations.ts";
+import { flagsOf, launchesOf } from "../passes/cuda.ts";
+import * as size from "../sizes/index.ts";
 import { type Tensor, typeOf } from "./code.ts";
 import { writeLoopNest } from "./generic.ts";
 import { writeDispatch } from "./kernels.ts";
@@ -12,8 +15,13 @@ import { quote } from "./text.ts";
 /** The CPU driver provides it. It takes the number of the check that failed, and each check's status code and message. */
 const DATA_CHECK = {
   symbol: "rt_data_check_v1",
-  tensors: [{ type: "i32" }, { type: "i8" }, { type: "i32" }],
+  tensors: [
+    { name: "failed", type: "i32" },
+    { name: "failures", type: "i8" },
+    { name: "y", type: "i32" },
+  ],
   scalars: [],
+  floats: [],
 };
 
 const failureOf = ({ operation }: Node): Failure => (operation as OperationOf<"failIf">).failure;
@@ -48,16 +56,49 @@ export function writeChecksOnHost(code: FunctionWriter, checks: readonly Node[])
   );
 }
 
-/** A dispatch fails, so the host need not wait. Gives its result, which something must depend on. */
-export function writeChecksInKernel(code: FunctionWriter, checks: readonly Node[]): Tensor {
-  const texts = checks
-    .map(failureOf)
-    .map((each) => `${String.fromCharCode(statusNumberOf(each.code))}${each.message.replaceAll("\0", " ")}\0`);
-  const bytes = Buffer.from(texts.join(""));
-  const table = { dtype: "i8", sizes: [bytes.length] } as const;
-  const name = code.define(`arith.constant dense<"0x${bytes.toString("hex")}"> : ${typeOf(table)}`);
-  return writeDispatch(code, DATA_CHECK, 1, [writeFirstFailed(code, checks), { ...table, name }], [], {
-    dtype: "i32",
-    sizes: [],
+/** A status code, a message and a NUL. */
+function encodeFailure({ code, message }: Failure): Buffer {
+  return Buffer.from(`${String.fromCharCode(statusNumberOf(code))}${message.replaceAll("\0", " ")}\0`);
+}
+
+function writeBytes(code: FunctionWriter, bytes: Buffer): Tensor {
+  const type = { dtype: "i8", sizes: [bytes.length] } as const;
+  return { ...type, name: code.define(`arith.constant dense<"0x${bytes.toString("hex")}"> : ${typeOf(type)}`) };
+}
+
+const NOTHING = { dtype: "i32", sizes: [] } as const;
+
+function writeChecksOnCpu(code: FunctionWriter, checks: readonly Node[]): Tensor[] {
+  const table = writeBytes(code, Buffer.concat(checks.map(failureOf).map(encodeFailure)));
+  return [writeDispatch(code, DATA_CHECK, 1, [writeFirstFailed(code, checks), table], [], NOTHING)];
+}
+
+function writeChecksOnCuda(code: FunctionWriter, checks: readonly Node[]): Tensor[] {
+  return checks.map((check) => {
+    const [source, whole] = [flagsOf(check), encodeFailure(failureOf(check))];
+    const loops = [...source.shape.keys()];
+    const isWrong = writeLoopNest(code, {
+      loops: source.shape,
+      inputs: [{ source, axes: loops }],
+      dtype: "i8",
+      resultAxes: loops,
+      body: ([flag]) => code.define(`arith.extui ${flag} : i1 to i8`),
+    });
+    // The end of a message says what is wrong, and its start only names a node.
+    const failure =
+      whole.length > MAX_FAILURE_BYTES
+        ? Buffer.concat([whole.subarray(0, 1), whole.subarray(1 - MAX_FAILURE_BYTES)])
+        : whole;
+    const scalars = [size.product(source.shape), failure.length, 0, 0];
+    const [launches] = launchesOf(dataCheck, scalars, "f32");
+    return writeDispatch(code, dataCheck, launches, [isWrong, writeBytes(code, failure)], scalars, NOTHING);
   });
+}
+
+/** Where rt's kernels run. */
+export type KernelTarget = "cpu" | "cuda";
+
+/** A dispatch fails, so the host need not wait. Gives results that something must depend on. */
+export function writeChecksInKernel(code: FunctionWriter, checks: readonly Node[], target: KernelTarget): Tensor[] {
+  return (target === "cuda" ? writeChecksOnCuda : writeChecksOnCpu)(code, checks);
 }

@@ -1,14 +1,13 @@
-// Calls of rt's own kernels on a CPU. The module holds only a stub for each, whose workgroups call an import.
-import type { Kernel } from "@rt/kernels/internal";
+// Calls of rt's own kernels. For a CPU, the module holds only a stub for each, whose workgroups call an import.
+import type { Launch, Signature } from "@rt/kernels/internal";
 import { withoutOnes } from "../build/emit.ts";
 import type { Value } from "../graph.ts";
 import type { OperationOf } from "../operations.ts";
 import type { Size } from "../sizes/formula.ts";
 import * as size from "../sizes/index.ts";
 import type { Tensor } from "./code.ts";
+import { launchTarget } from "./cuda.ts";
 import type { FunctionWriter } from "./tensors.ts";
-
-type Signature = Pick<Kernel, "symbol" | "scalars"> & { readonly tensors: readonly { readonly type: string }[] };
 
 function stubOf({ symbol, tensors, scalars }: Signature): string {
   const bindings = tensors.map((_, index) => `%binding${index}: !stream.binding`);
@@ -58,15 +57,20 @@ function stubOf({ symbol, tensors, scalars }: Signature): string {
 /** What profiles call a kernel: `linear_f32` for `rt_linear_f32_v1`. */
 const nameOf = (symbol: string): string => symbol.replace(/^rt_|_v\d+$/g, "");
 
+function stubTarget(code: FunctionWriter, kernel: Signature, groups: Size): string {
+  code.declarations.add(stubOf(kernel));
+  return `@${nameOf(kernel.symbol)}::@${nameOf(kernel.symbol)}[${code.size(groups)}]`;
+}
+
+/** `grid` is a number of workgroups on a CPU, or the launches to choose from on an NVIDIA GPU. */
 export function writeDispatch(
   code: FunctionWriter,
   kernel: Signature,
-  groups: Size,
+  grid: Size | Launch<Size>[],
   tensors: readonly Tensor[],
   scalars: readonly Size[],
   result: Omit<Tensor, "name">,
 ): Tensor {
-  code.declarations.add(stubOf(kernel));
   const numbers = scalars.map((each) =>
     typeof each === "number" ? code.constant("i32", each) : code.sizeAs("i32", code.size(each)),
   );
@@ -80,7 +84,7 @@ export function writeDispatch(
     scalars.map(() => "i32"),
   );
   const resultType = `${tied.map(({ name }) => `${name} as `).join("")}${code.shapedType(result)}`;
-  const target = `@${nameOf(kernel.symbol)}::@${nameOf(kernel.symbol)}[${code.size(groups)}]`;
+  const target = Array.isArray(grid) ? launchTarget(code, kernel, grid) : stubTarget(code, kernel, grid);
   return {
     ...result,
     name: code.define(`flow.dispatch ${target}(${operands}) : (${types}) -> ${resultType}`),
@@ -89,7 +93,7 @@ export function writeDispatch(
 
 export function writeKernel(
   code: FunctionWriter,
-  { kernel, scalars, work }: OperationOf<"kernel">,
+  { kernel, scalars, work, launches }: OperationOf<"kernel">,
   operands: readonly Value[],
   { dtype, shape }: Value,
 ): Tensor {
@@ -97,7 +101,7 @@ export function writeKernel(
   return writeDispatch(
     code,
     kernel,
-    groups,
+    launches ? [...launches] : groups,
     operands.map((operand) => code.tensor(operand)),
     scalars,
     { dtype, sizes: withoutOnes(shape) },

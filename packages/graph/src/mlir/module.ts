@@ -1,16 +1,20 @@
 // A graph as a module with two functions: `main$async`, which takes two fences, and `main`, which waits for it.
+import type { CudaProgram } from "@rt/kernels/internal";
 import type { DType } from "../dtype.ts";
 import type { Graph, Value } from "../graph.ts";
 import { usersOf } from "../passes/rewrite.ts";
 import { atomOf, type Size, type SizeSymbol } from "../sizes/formula.ts";
 import { BlockWriter } from "./blocks.ts";
 import { type Tensor, typeOf } from "./code.ts";
+import { executableOf } from "./cuda.ts";
+import type { KernelTarget } from "./failures.ts";
 import { FunctionWriter, type Weight } from "./tensors.ts";
 import { elementType, quote, tensorType } from "./text.ts";
 
 export interface WrittenModule {
   readonly text: string;
   readonly weights: readonly Weight[];
+  readonly cudaPrograms: readonly CudaProgram[];
 }
 
 const VIEW = "!hal.buffer_view";
@@ -108,8 +112,8 @@ function writeOpaqueCall(code: FunctionWriter): void {
   code.statement("util.call @opaque() : () -> ()");
 }
 
-/** The weights are parameters in `scope`. With `kernels`, the module may import from rt. The graph must have an output. */
-export function writeModule(graph: Graph, scope: string, kernels: boolean): WrittenModule {
+/** The weights are parameters in `scope`. With `kernels`, the module needs rt. The graph must have an output. */
+export function writeModule(graph: Graph, scope: string, kernels: KernelTarget | undefined): WrittenModule {
   const { body, inputNames } = graph;
   const code = new FunctionWriter(scope);
   const inputs = body.parameters.map((_, index) => `%input${index}`);
@@ -118,11 +122,12 @@ export function writeModule(graph: Graph, scope: string, kernels: boolean): Writ
   if (body.nodes.some((node) => live.has(node) && "blocks" in node.operation)) writeOpaqueCall(code);
   const results = new BlockWriter(code, live).write(body, (checks) => writeExports(code, graph, checks), kernels);
 
+  const cudaPrograms = [...code.cudaPrograms.values()];
   const reflection = reflectionOf(graph);
   const parameters = inputs.map((name) => `${name}: ${VIEW}`);
   const resultTypes = results.map(() => VIEW).join(", ");
   const text = `module {
-${[...code.declarations].join("\n")}
+${[...code.declarations, ...cudaPrograms.map(executableOf)].join("\n")}
   util.func public @main$async(${[...parameters, "%wait: !hal.fence", "%signal: !hal.fence"].join(", ")}) -> (${resultTypes})
       attributes {inlining_policy = #util.inline.never, iree.abi.model = "coarse-fences", ${reflection}} {
 ${code.lines.join("\n")}
@@ -141,5 +146,5 @@ ${code.lines.join("\n")}
   }
 }
 `;
-  return { text, weights: [...code.weights.values()] };
+  return { text, weights: [...code.weights.values()], cudaPrograms };
 }

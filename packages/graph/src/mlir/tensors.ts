@@ -1,4 +1,5 @@
 // The tensors of a graph's values. None has an axis whose size is the number 1, so most reshapes cost nothing.
+import type { CudaProgram } from "@rt/kernels/internal";
 import { beforeBroadcast, withoutOnes } from "../build/emit.ts";
 import { bytesOf, bytesPerElement, type DType, type Elements, readerOf } from "../dtype.ts";
 import { evaluate, hasOneElement } from "../evaluate.ts";
@@ -24,6 +25,7 @@ export interface Weight {
 export class FunctionWriter extends Code {
   /** Declarations that stand before the function, each once. */
   readonly declarations: Set<string> = new Set();
+  readonly cudaPrograms: Map<string, CudaProgram> = new Map();
   readonly weights: Map<Value, Weight> = new Map();
   readonly #weightNames = new Set<string>();
 

@@ -83,3 +83,13 @@ export function forEachIndex(sizes, visit, ...outer) {
 
 /** The rounding error of a sum in f32, as a share of the sum of its terms' sizes. */
 export const SUM_ERROR = 1e-6;
+
+/** Says where a result is not what its case expects. */
+export function findMistake({ expected, bound }, result) {
+  const index = expected.findIndex((value, i) => {
+    if (value === result[i] || Object.is(value, result[i])) return false;
+    // Where an infinite term made the bound infinite, a finite result comes from an activation's limit.
+    return !Number.isFinite(value) || !(Math.abs(value - result[i]) <= (Number.isFinite(bound[i]) ? bound[i] : 1e-6));
+  });
+  return index < 0 ? undefined : `element ${index} is ${result[index]}, not ${expected[index]} ± ${bound[index]}`;
+}

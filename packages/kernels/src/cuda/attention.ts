@@ -1,0 +1,39 @@
+import { type CudaForm, formOf, type Planner } from "./form.ts";
+
+const HEADER = "attention.cuh";
+/** The largest heads of each form in tiles, and how many queries a thread can then keep in its registers. */
+const HEADS = [
+  { size: 32, own: 4, keys: 64 },
+  { size: 64, own: 4, keys: 32 },
+  { size: 128, own: 2, keys: 32 },
+  { size: 256, own: 1, keys: 32 },
+];
+const TEAMS = 16;
+/** With fewer blocks, smaller tiles are faster. */
+const ENOUGH_BLOCKS = 200;
+const MOST_QUERIES_ONE_BY_ONE = 4;
+
+export function inTiles(size: number, own: number, keys: number): CudaForm {
+  const [threads, queries] = [8 * TEAMS, own * TEAMS];
+  const call = `AttendInTiles<${threads}, ${size}, ${own}, ${keys}>`;
+  const floats = (queries + 2 * keys) * (size + 4) + queries * (keys + 8);
+  return { ...formOf(`attention_${queries}x${size}`, HEADER, call, threads, 4 * floats), leastBlocks: 3 };
+}
+
+const ONE_BY_ONE = formOf("attention_one_by_one", HEADER, "AttendOneByOne<512>", 512, 4 * (4 * 512 + 2 * 32));
+
+export const planAttention: Planner = ({ batch, heads, queries, headSize, valueSize }, math) => {
+  const fit = HEADS.find(({ size }) => math.and(math.atMost(headSize, size), math.atMost(valueSize, size)) === 1);
+  const blocks = math.product([batch, heads, queries, math.ceilDiv(valueSize, 64)]);
+  const last = { form: ONE_BY_ONE, suits: 1, blocks };
+  if (!fit) return { launches: [last] };
+  const tiled = [...new Set([fit.own, 1])].map((own) => {
+    const blocks = math.product([batch, heads, math.ceilDiv(queries, own * TEAMS)]);
+    const suits =
+      own === 1
+        ? math.atMost(MOST_QUERIES_ONE_BY_ONE + 1, queries)
+        : math.and(math.atMost((own * TEAMS) / 2 + 1, queries), math.atMost(ENOUGH_BLOCKS, blocks));
+    return { form: inTiles(fit.size, own, fit.keys), suits, blocks };
+  });
+  return { launches: [...tiled, last] };
+};

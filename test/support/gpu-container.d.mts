@@ -1,0 +1,1 @@
+export function writeContainer(identifier: string, images: readonly (string | Uint8Array)[], kernels: readonly object[]): Buffer;
