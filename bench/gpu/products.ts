@@ -12,7 +12,9 @@ function launchesOf(scalars: Record<string, number>, precision: Precision): read
 }
 
 export function productsProgram(precisions: readonly Precision[]): CudaProgram {
-  const forms = precisions.flatMap((precision) => launchesOf({ rows: 1, columns: 1 }, precision)).map(({ form }) => form);
+  const forms = precisions
+    .flatMap((precision) => launchesOf({ rows: 1, columns: 1 }, precision))
+    .map(({ form }) => form);
   return { name: "products", kernel: linear.f32, forms: [...new Map(forms.map((form) => [form.name, form])).values()] };
 }
 

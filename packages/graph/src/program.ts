@@ -45,7 +45,8 @@ function asParameter({ load, ...description }: Weight): NewParameter {
   return { ...description, read };
 }
 
-const targetOf = ({ kernels, target = "cpu" }: Pick<ProgramOptions, "kernels" | "target">): KernelTarget | undefined => kernels ? target : undefined;
+const targetOf = ({ kernels, target = "cpu" }: Pick<ProgramOptions, "kernels" | "target">): KernelTarget | undefined =>
+  kernels ? target : undefined;
 
 /** Changes a graph into the steps that will run. */
 export function optimize(graph: Graph, options: Omit<ProgramOptions, "mlirPath" | "weightsPath" | "scope">): void {

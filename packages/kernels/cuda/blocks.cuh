@@ -126,8 +126,7 @@ RT_DEVICE void LinearBlocksByRows(const Arguments& a) {
     Scaling scalings[4];
     Quad inputs[4];
     RT_EACH(i)
-    scalings[i] = panel.ScalingAt(first, i),
-    inputs[i] = LoadSome(x + first + 4 * i, a.depth - first - 4 * i);
+    scalings[i] = panel.ScalingAt(first, i), inputs[i] = LoadSome(x + first + 4 * i, a.depth - first - 4 * i);
     RT_UNROLL for (int k = 0; k < 16; k++) RT_EACH(n) {
       const unsigned code = words[k / Panel::kCodes].at[n] >> Panel::ShiftOf(k % Panel::kCodes);
       sums.at[n] += inputs[k / 4].at[k % 4] * scalings[n].template Apply<kBits>(code);

@@ -45,3 +45,5 @@ async function check() {
 
 await { prepare, check }[step]();
 [step]();
+[step]();
+[step]();

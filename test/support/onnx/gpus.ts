@@ -7,7 +7,10 @@ import { compile, type CompileOptions } from "@rt/compiler-bridge";
 import { expect } from "vitest";
 
 /** Gives what records a call. */
-export async function compileForGpus(source: string | Uint8Array, given: CompileOptions): Promise<((call: object) => void) | undefined> {
+export async function compileForGpus(
+  source: string | Uint8Array,
+  given: CompileOptions,
+): Promise<((call: object) => void) | undefined> {
   const parent = process.env.RT_TEST_GPU_FOLDER;
   if (!parent || given.target || given.precision || given.kernels === false) return undefined;
   const options = { ...given, progress: false, onWarning: () => {} } as const;

@@ -15,7 +15,10 @@ export const ONNX_SCOPE = "model";
 export const PROGRAM_FILE = "model.mlir";
 export const WEIGHTS_FILE = "model.irpa";
 
-export type ImportSettings = Pick<ImportRequest, "dimensions" | "inputs" | "kernels" | "target" | "precision" | "trace">;
+export type ImportSettings = Pick<
+  ImportRequest,
+  "dimensions" | "inputs" | "kernels" | "target" | "precision" | "trace"
+>;
 
 export interface ImportDetails {
   /** The digests of the files beside the model that hold its weights. */

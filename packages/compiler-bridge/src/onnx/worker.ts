@@ -4,7 +4,14 @@ import { dirname, join } from "node:path";
 import { parentPort, workerData } from "node:worker_threads";
 import type { StatusCode } from "@rt/base";
 import { toRtError } from "@rt/base/internal";
-import { type CudaSource, explain, type Explanation, optimize, type ProgramOptions, writeProgram } from "@rt/graph/internal";
+import {
+  type CudaSource,
+  explain,
+  type Explanation,
+  optimize,
+  type ProgramOptions,
+  writeProgram,
+} from "@rt/graph/internal";
 import { describeModel, importModel, type ImportOptions, type Signature } from "@rt/onnx/internal";
 
 export interface ImportRequest extends ImportOptions, ProgramOptions {

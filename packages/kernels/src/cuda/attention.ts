@@ -37,3 +37,26 @@ export const planAttention: Planner = ({ batch, heads, queries, headSize, valueS
   });
   return { launches: [...tiled, last] };
 };
+
+export const planCacheWrite: Planner = ({ rows }) => ({
+  launches: [{ form: formOf("cache_write", "paged.cuh", "CacheWrite<256>", 256), suits: 1, blocks: rows }],
+});
+
+/** With few rows, more warps share the pages of each. */
+export const planPagedAttention: Planner = ({ rows, heads, headSize }, math) => {
+  const size = [64, 128, 256].find((most) => math.atMost(headSize, most) === 1) ?? 512;
+  const blocks = math.product([rows, heads]);
+  return {
+    launches: [16, 4].map((warps) => ({
+      form: formOf(
+        `paged_attention_${size}_by_${warps}`,
+        "paged.cuh",
+        `PagedAttention<${32 * warps}, ${size}>`,
+        32 * warps,
+        4 * (size + warps * (size + 2)),
+      ),
+      suits: warps === 4 ? 1 : math.atMost(blocks, ENOUGH_BLOCKS),
+      blocks,
+    })),
+  };
+};

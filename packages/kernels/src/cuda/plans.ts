@@ -1,11 +1,12 @@
 // Which kernels have CUDA forms, and the forms of those that only move memory.
 import { join } from "node:path";
 import { conv, convTranspose, depthwise, pool } from "../images.ts";
+import { cacheWrite, pagedAttention } from "../paged.ts";
 import { attention, linear, matmul } from "../products.ts";
 import { integerProduct, integerProductToBytes, linearBlocks, quantize, range } from "../quantized.ts";
 import { MAX_HIDDEN, recurrent } from "../recurrent.ts";
 import { norm, rotary, softmax } from "../rows.ts";
-import { planAttention } from "./attention.ts";
+import { planAttention, planCacheWrite, planPagedAttention } from "./attention.ts";
 import { dataCheck, planDataCheck } from "./data-check.ts";
 import { type CudaForm, formOf, type Planner, type Signature } from "./form.ts";
 import { planConv, planLinear, planMatmul } from "./products.ts";
@@ -64,6 +65,8 @@ const PLANNERS: ReadonlyMap<Signature, Planner> = new Map<Signature, Planner>([
   [linear.bf16, planLinear("bf16")],
   [matmul, planMatmul],
   [attention, planAttention],
+  [cacheWrite, planCacheWrite],
+  [pagedAttention, planPagedAttention],
   [norm, planRows("norm", "Norm")],
   [softmax, planRows("softmax", "Softmax")],
   [rotary, planRotary],

@@ -3,6 +3,7 @@ import { cudaPlannerOf, floatBits } from "@rt/kernels/internal";
 import { NUMBERS } from "../../../../test/support/cuda.ts";
 import { attentionCase } from "../cases/attention.ts";
 import { convCase, depthwiseCase, poolCase } from "../cases/images.ts";
+import { cacheWriteCase, pagedAttentionCase } from "../cases/paged.ts";
 import { activationCase, linearCase, matmulCase } from "../cases/products.ts";
 import * as quantized from "../cases/quantized.ts";
 import { recurrentCase } from "../cases/recurrent.ts";
@@ -38,6 +39,8 @@ export const KINDS = [
   ["quantize", quantized.quantizeCase, ["f32"]],
   ["integer product", quantized.integerProductCase, ["f32"]],
   ["integer product to bytes", quantized.integerProductToBytesCase, ["f32"]],
+  ["cache write", cacheWriteCase, ["f32"]],
+  ["paged attention", pagedAttentionCase, ["f32"]],
   ["recurrent", recurrentCase, ["f32"]],
 ];
 
@@ -89,7 +92,7 @@ export function programsOf(jobs) {
 export function everyProgram() {
   const launches = KINDS.flatMap(([, makeCase, precisions]) => {
     const { kernel, scalars } = makeCase(new Random(1), 0);
-    const sized = [32, 64, 128, 256].map((headSize) => ({
+    const sized = [32, 64, 128, 256, 512].map((headSize) => ({
       ...scalars,
       headSize,
       valueSize: headSize,

@@ -53,3 +53,5 @@ function check() {
 
 await { prepare, check }[step]();
 [step]();
+[step]();
+[step]();

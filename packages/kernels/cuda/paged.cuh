@@ -1,0 +1,110 @@
+// The kernels of ../src/paged.ts. A GPU cannot refuse, so a bad table stores nothing, and gives NaN.
+#pragma once
+
+#include "attention.cuh"
+
+constexpr int kPageTokens = 16, kSequenceHead = 2;
+
+// The token of a row: its position, and its sequence's pages.
+template <typename Arguments>
+struct Token {
+  const Arguments& a;
+  const float* rotation;
+  const int* pages = nullptr;
+  int position = -1;
+
+  RT_DEVICE Token(const Arguments& a, int row) : a(a), rotation(a.rotation + Offset(row) * a.head_size) {
+    for (int index = 0; index < a.sequence_count && row >= 0; index++) {
+      const int* sequence = a.sequences + Offset(index) * (kSequenceHead + a.table_width);
+      if (row < sequence[1]) position = sequence[0] + row, pages = sequence + kSequenceHead;
+      row -= sequence[1];
+    }
+    if (position / kPageTokens >= a.table_width) position = -1;
+  }
+
+  // Where a head's keys start in the cache, for one page of the table. It is negative for a page outside the cache.
+  RT_DEVICE Offset KeysAt(int page, int key_head) const {
+    return unsigned(pages[page]) < unsigned(a.pages)
+               ? (Offset(pages[page]) * a.key_heads + key_head) * 2 * kPageTokens * a.head_size
+               : -1;
+  }
+
+  RT_DEVICE float Rotate(const float* x, int d) const {
+    const int half = a.head_size / 2, i = d < half ? d : d - half;
+    return x[d] * rotation[i] + (d < half ? -x[d + half] : x[i]) * rotation[half + i];
+  }
+};
+
+// A block for each row.
+template <int kThreads, typename Arguments>
+RT_DEVICE void CacheWrite(const Arguments& a) {
+  const Token<Arguments> token(a, BlockIndex());
+  const float* k = a.k + a.k_offset + Offset(BlockIndex()) * a.k_row_stride;
+  const float* v = a.v + a.v_offset + Offset(BlockIndex()) * a.v_row_stride;
+  for (int at = ThreadIndex(); at < a.key_heads * a.head_size && token.position >= 0; at += kThreads) {
+    const int d = at % a.head_size, slot = token.position % kPageTokens;
+    const Offset keys = token.KeysAt(token.position / kPageTokens, at / a.head_size);
+    if (keys < 0) return;
+    a.y[keys + d * kPageTokens + slot] = token.Rotate(k + at - d, d);
+    a.y[keys + (kPageTokens + slot) * a.head_size + d] = v[at];
+  }
+}
+
+// For heads of up to `kSize`. A block has one head of one row, and each warp takes a page at a time.
+template <int kThreads, int kSize, typename Arguments>
+RT_DEVICE void PagedAttention(const Arguments& a) {
+  constexpr int kWarps = kThreads / 32, kOwn = kSize / 32;
+  const int row = BlockIndex() / a.heads, head = BlockIndex() % a.heads, lane = ThreadIndex() % 32,
+            warp = ThreadIndex() / 32;
+  const Token<Arguments> token(a, row);
+  float* const query = SharedMemory();
+  float* const all_sums = query + kSize;
+  float* const all_peaks = all_sums + kWarps * kSize;
+  float* const all_totals = all_peaks + kWarps;
+  const float* q = a.q + a.q_offset + Offset(row) * a.q_row_stride + head * a.head_size;
+  for (int d = ThreadIndex(); d < a.head_size; d += kThreads) query[d] = token.Rotate(q, d) * a.scale;
+  SyncBlock();
+
+  Peak peak;
+  float total = 0, sums[kOwn] = {};
+  const int first = a.window > 0 ? Max(token.position + 1 - a.window, 0) : 0;
+  const auto is_seen = [&](int key) { return key >= first && key <= token.position; };
+  for (int page = first / kPageTokens + warp; page * kPageTokens <= token.position; page += kWarps) {
+    const Offset at = token.KeysAt(page, head / (a.heads / a.key_heads));
+    if (at < 0) {
+      total = Infinity() * 0;
+      continue;
+    }
+    const float *keys = a.cache + at, *values = keys + kPageTokens * a.head_size;
+    // Each half of the warp has every other element of the 16 keys.
+    float dot = 0;
+    _Pragma("unroll 32") for (int d = 0; d < kSize; d += 2) {
+      if (d < a.head_size) dot += query[d + lane / kPageTokens] * keys[d * kPageTokens + lane];
+    }
+    dot += Exchange(dot, kPageTokens);
+    const float score = is_seen(page * kPageTokens + lane % kPageTokens) ? dot : -Infinity();
+    const float kept = peak.Raise(MaxOfLanes<kPageTokens>(score)), weight = peak.Weigh(score);
+    total = total * kept + SumOfLanes<kPageTokens>(weight);
+    RT_UNROLL for (int i = 0; i < kOwn; i++) sums[i] *= kept;
+    RT_UNROLL for (int slot = 0; slot < kPageTokens; slot++) {
+      const float own = Exchange(weight, lane ^ slot);
+      RT_UNROLL for (int i = 0; i < kOwn; i++) {
+        const int d = lane + 32 * i;
+        sums[i] += own * (d < a.head_size && is_seen(page * kPageTokens + slot) ? values[slot * a.head_size + d] : 0);
+      }
+    }
+  }
+  RT_UNROLL for (int i = 0; i < kOwn; i++) all_sums[warp * kSize + lane + 32 * i] = sums[i];
+  if (lane == 0) all_peaks[warp] = peak.largest, all_totals[warp] = total;
+  SyncBlock();
+
+  for (int d = ThreadIndex(); d < a.head_size; d += kThreads) {
+    RT_UNROLL for (int other = 0; other < kWarps; other++) peak.largest = fmaxf(peak.largest, all_peaks[other]);
+    float sum = total = 0;
+    RT_UNROLL for (int other = 0; other < kWarps; other++) {
+      const float weight = peak.Weigh(all_peaks[other]);
+      sum += weight * all_sums[other * kSize + d], total += weight * all_totals[other];
+    }
+    a.y[Offset(BlockIndex()) * a.head_size + d] = sum / total;
+  }
+}
