@@ -12,4 +12,6 @@ export { type Argument, fixInputs, MAX_FIXING_LEVEL, needsMoreFixed } from "./on
 export { runStep } from "./progress.ts";
 export type { Explanation } from "@rt/graph/internal";
 export { explainOnnx, listImportCalls } from "./inspect.ts";
-export { addCudaKernels, compileCuda } from "./cuda-kernels.ts";
+export { addCudaKernels, compileCuda, cudaKernelsIdentity } from "./cuda-kernels.ts";
+export { chooseKernels, type KernelChoice } from "./kernel-choice.ts";
+export { resolveTargets } from "./targets.ts";

@@ -1,4 +1,4 @@
-import type { WorkOptions } from "@rt/compiler-bridge";
+import type { Precision, WorkOptions } from "@rt/compiler-bridge";
 import { Device } from "@rt/runtime";
 import { z } from "zod";
 import { check } from "./check.ts";
@@ -12,6 +12,8 @@ export interface BackendOptions extends WorkOptions {
   readonly pages?: number;
   /** With `false`, a checkpoint runs on the compiler's code alone, as it does on devices that rt has no kernels for. */
   readonly kernels?: boolean;
+  /** Lets a checkpoint's products round their operands, as `compile` does. It makes prompts faster, above all on CUDA. */
+  readonly precision?: Precision;
 }
 
 export interface EngineOptions extends BackendOptions, EngineLimits {
@@ -31,6 +33,7 @@ const OPTIONS = z
     contextLength: z.int().min(2),
     batchTokens: count,
     kernels: z.boolean(),
+    precision: z.enum(["f32", "tf32", "bf16", "f16"]),
     signal: z.instanceof(AbortSignal),
     progress: z.custom<WorkOptions["progress"]>((value) => value === false || typeof value === "function"),
   })

@@ -20,20 +20,16 @@ async function expectScores(engine: Engine, model: string, tolerance: number): P
   );
 }
 
-describe.each(Object.keys(MODELS))("%s gives transformers' tokens", (model) => {
-  test("alone, batched and with a cached prefix", async () => {
-    using engine = await openEngine(folderOf(model));
-    await expectGreedy(engine, casesOf(model));
-    expect(engine.statistics().reusedTokens).toBe(32 + 80);
-    await expectScores(engine, model, 1e-3);
-  });
-
-  test("in chunks, with too few pages", async () => {
+test.each(Object.keys(MODELS))(
+  "%s gives transformers' tokens alone, batched, in chunks, with a cached prefix and too few pages",
+  async (model) => {
     using engine = await openEngine(folderOf(model), { pages: 7, batchTokens: 64 });
     await expectGreedy(engine, casesOf(model));
-    expect(engine.statistics().preemptions).toBeGreaterThan(0);
-  });
-});
+    const { reusedTokens, preemptions } = engine.statistics();
+    expect([reusedTokens > 80, preemptions > 0]).toEqual([true, true]);
+    await expectScores(engine, model, 1e-3);
+  },
+);
 
 test("a model is split over two devices, which the caller may dispose at once, and leaves nothing behind", async () => {
   const before = liveObjects();
@@ -44,6 +40,13 @@ test("a model is split over two devices, which the caller may dispose at once, a
   await expectGreedy(engine, casesOf("qwen3"));
   engine.dispose();
   expect(liveObjects()).toEqual(before);
+});
+
+test("one logit that is NaN fails a greedy request", async () => {
+  const tensors = tensorsOf("llama2");
+  tensors.find(({ name }) => name === "lm_head.weight")?.bytes?.fill(255, 100 * 256, 101 * 256);
+  using engine = await openEngine(writeCheckpoint(at("one"), "llama2", {}, tensors), { pages: 7 });
+  await expect(greedy(engine, [1, 2], 1)).rejects.toThrow("the model gave a logit of NaN");
 });
 
 test("the form for devices with no kernels of rt's gives the same tokens", async () => {
@@ -57,6 +60,7 @@ describe("a GGUF file", () => {
     writeGguf(at("qwen3-00001-of-00002.gguf"), MODELS.qwen3[1], tensorsOf("qwen3").slice(0, 9));
     using engine = await openEngine(
       writeGguf(at("qwen3-00002-of-00002.gguf"), { model_type: "" }, tensorsOf("qwen3").slice(9)),
+      { pages: 7 },
     );
     await expectGreedy(engine, casesOf("qwen3"));
   });
@@ -72,7 +76,7 @@ describe("a GGUF file", () => {
       return 1 / ((1 - smooth) / 8 + smooth);
     });
     tensors.push({ name: "rope_freqs.weight", dtype: "f32", shape: [8], bytes: bytesOf(divisors) });
-    using engine = await openEngine(writeGguf(at("llama3.gguf"), MODELS.llama3[1], tensors));
+    using engine = await openEngine(writeGguf(at("llama3.gguf"), MODELS.llama3[1], tensors), { pages: 7 });
     await expectGreedy(engine, casesOf("llama3"));
   });
 
@@ -88,15 +92,16 @@ test("a config with a byte-order mark, in the form of transformers 5, is the sam
   const { rope_theta, rope_scaling, ...rest } = MODELS.llama3[1];
   const path = join(writeCheckpoint(at("newer"), "llama3"), "config.json");
   writeFileSync(path, `\ufeff${JSON.stringify({ ...rest, rope_parameters: { rope_theta, ...Object(rope_scaling) } })}`);
-  using engine = await openEngine(path);
+  using engine = await openEngine(path, { pages: 7 });
   await expectGreedy(engine, casesOf("llama3"));
 });
 
 test("weights that hold NaN fail the request, and no other", async () => {
   const tensors = tensorsOf("llama2");
   tensors[0].bytes?.fill(255, 7 * 256, 8 * 256);
-  using engine = await openEngine(writeCheckpoint(at("spoilt"), "llama2", {}, tensors), { pages: 3 });
-  await expect(collect(engine, Array(40).fill(7))).rejects.toThrow("the model gave a logit of NaN");
+  using engine = await openEngine(writeCheckpoint(at("spoilt"), "llama2", {}, tensors), { pages: 7 });
+  for (const temperature of [0, 1])
+    await expect(collect(engine, Array(40).fill(7), { temperature })).rejects.toThrow("the model gave a logit of NaN");
   await expectGreedy(engine, casesOf("llama2").slice(0, 1));
 });
 

@@ -8,7 +8,12 @@ export interface Work {
   readonly pages: readonly number[];
   /** For how many of the step's last tokens the logits are wanted. */
   readonly outputs: number;
+  /** Whether the likeliest token of its one output will do, in place of the logits. */
+  readonly isGreedy?: boolean;
 }
+
+/** Rows of logits, or the token that a greedy work takes. */
+export type Outcome = Float32Array | number;
 
 /** No sequence gets this page, so padding may write to it. */
 export const SCRATCH_PAGE = 0;
@@ -25,6 +30,6 @@ export interface Backend extends Disposable {
   readonly resumes: boolean;
   /** Whether it gives only the largest logits, and -Infinity for the rest, so that probabilities are unknown. */
   readonly truncatesLogits: boolean;
-  /** Gives each work's rows of logits, which are the caller's until the next call. Calls never overlap. */
-  run(batch: readonly Work[]): Promise<Float32Array[]>;
+  /** The logits are the caller's until the next call. Calls never overlap. */
+  run(batch: readonly Work[]): Promise<Outcome[]>;
 }

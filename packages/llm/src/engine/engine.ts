@@ -3,7 +3,7 @@ import { abortError, invalidArgument } from "@rt/base/internal";
 import { checkTokens, Refusal } from "../check.ts";
 import type { ChatMessage } from "../text/chat-template.ts";
 import type { Tokenizer } from "../text/tokenizer.ts";
-import type { Backend } from "./backend.ts";
+import type { Backend, Outcome } from "./backend.ts";
 import { type GeneratedToken, type GenerateOptions, Generation, type Vocabulary } from "./generation.ts";
 import { logSumExp } from "./logits.ts";
 import { checkGenerateOptions } from "./options.ts";
@@ -62,11 +62,15 @@ export class PagedEngine extends Resource implements Engine {
     if (options.stop?.length) this.#tokenizer();
     if (options.logprobs !== undefined) this.#checkProbabilities();
     const generation = new Generation(tokens, this.contextLength - tokens.length, this.#vocabulary, options);
-    yield* this.#submit<GeneratedToken>(tokens, false, options.signal, (logits) => {
-      const next = generation.next(logits);
-      tokens.push(next.token);
-      return [next, next.finishReason === undefined];
-    });
+    yield* this.#submit<GeneratedToken>(
+      { tokens, takesAll: false, isGreedy: generation.isGreedy },
+      options.signal,
+      (logits) => {
+        const next = generation.next(logits);
+        tokens.push(next.token);
+        return [next, next.finishReason === undefined];
+      },
+    );
   }
 
   async score(prompt: Prompt, options: { readonly signal?: AbortSignal } = {}): Promise<number[]> {
@@ -75,10 +79,14 @@ export class PagedEngine extends Resource implements Engine {
     this.#checkProbabilities();
     const scores: number[] = [];
     if (tokens.length === 1) return scores;
-    const scoring = this.#submit<number>(tokens.slice(0, -1), true, signal, (logits, position) => [
-      logits[tokens[position + 1]] - logSumExp(logits),
-      position + 2 < tokens.length,
-    ]);
+    const scoring = this.#submit<number>(
+      { tokens: tokens.slice(0, -1), takesAll: true, isGreedy: false },
+      signal,
+      (outcome, position) => {
+        const logits = outcome as Float32Array;
+        return [logits[tokens[position + 1]] - logSumExp(logits), position + 2 < tokens.length];
+      },
+    );
     for await (const score of scoring) scores.push(score);
     return scores;
   }
@@ -133,10 +141,9 @@ export class PagedEngine extends Resource implements Engine {
 
   /** Runs a request, and gives what `take` makes of its logits. It never waits for the reader. */
   async *#submit<Item>(
-    tokens: number[],
-    takesAll: boolean,
+    wanted: Omit<Request, "take" | "fail">,
     signal: AbortSignal | undefined,
-    take: (logits: Float32Array, position: number) => [item: Item, goesOn: boolean],
+    take: (logits: Outcome, position: number) => [item: Item, goesOn: boolean],
   ): AsyncGenerator<Item, void, undefined> {
     this.assertLive();
     if (signal?.aborted) throw abortError(signal);
@@ -144,8 +151,7 @@ export class PagedEngine extends Resource implements Engine {
     let [isOpen, wake] = [true, (): void => {}];
     let failure: { error: unknown } | undefined;
     const request: Request = {
-      tokens,
-      takesAll,
+      ...wanted,
       take(logits, position) {
         const [item, goesOn] = take(logits, position);
         items.push(item);

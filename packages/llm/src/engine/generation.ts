@@ -2,6 +2,7 @@
 import { Detokenizer } from "../text/detokenizer.ts";
 import { StopStrings } from "../text/stop-strings.ts";
 import type { Tokenizer } from "../text/tokenizer.ts";
+import type { Outcome } from "./backend.ts";
 import { largest, logSumExp } from "./logits.ts";
 import { Sampler, type SamplingOptions } from "./sampler.ts";
 
@@ -56,8 +57,16 @@ export class Generation {
     this.#left = Math.min(options.maxTokens ?? room, room);
   }
 
-  next(logits: Float32Array): GeneratedToken {
-    const token = this.#sampler.sample(this.#alternatives === undefined ? logits : logits.slice());
+  /** Whether `next` needs only the likeliest token. */
+  get isGreedy(): boolean {
+    return this.#sampler.isGreedy && this.#alternatives === undefined;
+  }
+
+  next(logits: Outcome): GeneratedToken {
+    const token =
+      typeof logits === "number"
+        ? logits
+        : this.#sampler.sample(this.#alternatives === undefined ? logits : logits.slice());
     const isEos = this.#eosTokens.includes(token);
     const isLast = --this.#left === 0 || isEos;
     const text = this.#stops.pass(this.#detokenizer?.add(isEos ? [] : [token], isLast) ?? "", isLast);
@@ -65,8 +74,8 @@ export class Generation {
     return { token, text, ...this.#logprobsOf(logits, token), ...(finishReason && { finishReason }) };
   }
 
-  #logprobsOf(logits: Float32Array, chosen: number): Pick<GeneratedToken, "logprob" | "alternatives"> {
-    if (this.#alternatives === undefined) return {};
+  #logprobsOf(logits: Outcome, chosen: number): Pick<GeneratedToken, "logprob" | "alternatives"> {
+    if (this.#alternatives === undefined || typeof logits === "number") return {};
     const offset = logSumExp(logits);
     const alternatives = largest(logits, this.#alternatives).map((token) => ({
       token,

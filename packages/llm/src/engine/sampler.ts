@@ -20,6 +20,9 @@ export interface SamplingOptions {
   readonly seed?: number;
 }
 
+/** A million tokens below this have, between them, less than 1e-4 of the likeliest one's probability. */
+const LEAST_EXPONENT = -24;
+
 /** Chooses the tokens of one answer. */
 export class Sampler {
   /** How often the answer has each token. Those of the prompt are there with 0. */
@@ -33,6 +36,14 @@ export class Sampler {
   ) {
     this.#counts = new Map(options.repetitionPenalty ? prompt.map((token) => [token, 0]) : []);
     this.#biases = Object.entries(options.logitBias ?? {});
+  }
+
+  /** Whether it always takes the likeliest token. */
+  get isGreedy(): boolean {
+    const { temperature, repetitionPenalty = 1, presencePenalty, frequencyPenalty } = this.options;
+    return (
+      temperature === 0 && repetitionPenalty === 1 && !presencePenalty && !frequencyPenalty && this.#biases.length === 0
+    );
   }
 
   /** Overwrites the logits. */
@@ -53,7 +64,8 @@ export class Sampler {
     const top = weights[best];
     let total = 0;
     for (let token = 0; token < weights.length; token++) {
-      weights[token] = Math.exp((weights[token] - top) / temperature);
+      const exponent = (weights[token] - top) / temperature;
+      weights[token] = exponent < LEAST_EXPONENT ? 0 : Math.exp(exponent);
       total += weights[token];
     }
     const kept = this.#truncate(weights, total);

@@ -1,5 +1,5 @@
 // Continuous batching: each step takes a token of every sequence that is decoding, and fills up with parts of prompts.
-import type { Backend, Work } from "./backend.ts";
+import type { Backend, Outcome, Work } from "./backend.ts";
 import { PagePool, PageTable } from "./pages.ts";
 
 /** Each token of such a step has a row of logits, which may take a megabyte. */
@@ -10,8 +10,9 @@ export interface Request {
   readonly tokens: number[];
   /** Whether it takes the logits of every token, rather than of the last. */
   readonly takesAll: boolean;
+  readonly isGreedy: boolean;
   /** Gets the logits that follow the token at `position`. Returns whether it wants more. */
-  take(logits: Float32Array, position: number): boolean;
+  take(logits: Outcome, position: number): boolean;
   fail(error: unknown): void;
 }
 
@@ -131,17 +132,18 @@ export class Scheduler {
     return fits;
   }
 
-  #workOf({ request: { tokens, takesAll }, computed: start, pages }: Sequence, budget: number): Work {
+  #workOf({ request: { tokens, takesAll, isGreedy }, computed: start, pages }: Sequence, budget: number): Work {
     const { resumes, pageTokens } = this.backend;
     const wanted = takesAll ? Math.min(budget, MOST_SCORED_TOKENS) : budget;
     const chunk = resumes ? Math.max(Math.floor(wanted / pageTokens), 1) * pageTokens : Infinity;
     const end = Math.min(start + chunk, tokens.length);
+    const outputs = takesAll ? end - start : Number(end === tokens.length);
     // The request may end, and empty its table, while the step runs.
-    return { tokens, start, end, pages: [...pages], outputs: takesAll ? end - start : Number(end === tokens.length) };
+    return { tokens, start, end, pages: [...pages], outputs, isGreedy };
   }
 
   async #step(plan: Map<Sequence, Work>): Promise<void> {
-    let logits: Float32Array[];
+    let logits: Outcome[];
     try {
       logits = await this.backend.run([...plan.values()]);
     } catch (error) {
@@ -159,12 +161,13 @@ export class Scheduler {
     });
   }
 
-  #deliver(sequence: Sequence, { tokens, end, outputs }: Work, logits: Float32Array): void {
+  #deliver(sequence: Sequence, { tokens, end, outputs }: Work, logits: Outcome): void {
     const { resumes, vocabularySize } = this.backend;
     sequence.computed = end;
     if (resumes) this.#pool.publish(sequence, tokens, end);
     for (let row = 0; row < outputs; row++) {
-      const own = logits.subarray(row * vocabularySize, (row + 1) * vocabularySize);
+      const own =
+        typeof logits === "number" ? logits : logits.subarray(row * vocabularySize, (row + 1) * vocabularySize);
       if (!sequence.request.take(own, end - outputs + row)) return this.#remove(sequence);
     }
   }

@@ -1,24 +1,37 @@
 // Runs steps on the stages of a checkpoint. The host looks up embeddings and angles, so every stage takes the same inputs.
 import { PAGE_TOKENS, SEQUENCE_HEAD } from "@rt/kernels/internal";
-import { type Model, type Tensor, tensor } from "@rt/runtime";
-import { type Backend, SCRATCH_PAGE, type Work } from "../engine/backend.ts";
+import { type Model, type Results, type Tensor, tensor } from "@rt/runtime";
+import { type Backend, type Outcome, SCRATCH_PAGE, type Work } from "../engine/backend.ts";
 import type { Architecture } from "./architecture.ts";
 import { writeRotation } from "./rotary.ts";
 import type { Weight } from "./weights.ts";
 
 export interface LoadedStage {
   readonly model: Model;
+  /** The same for `singleTokenShapes`, with its commands recorded beforehand. */
+  readonly single?: Model;
   readonly caches: readonly Tensor[];
   readonly isRagged: boolean;
 }
 
-const countOf = (batch: readonly Work[], each: (work: Work) => number): number => batch.reduce((sum, work) => sum + each(work), 0);
+const countOf = (batch: readonly Work[], each: (work: Work) => number): number =>
+  batch.reduce((sum, work) => sum + each(work), 0);
 
-function tableOf(batch: readonly Work[]): Tensor {
+const widestTable = ({ contextLength }: Architecture, pages: number): number =>
+  SEQUENCE_HEAD + Math.min(pages, Math.ceil(contextLength / PAGE_TOKENS));
+
+/** Of the inputs before the caches, in a step of one token. */
+export function singleTokenShapes(architecture: Architecture, pages: number): number[][] {
+  return [[1, 1, architecture.hiddenSize], [1, architecture.headSize], [1, widestTable(architecture, pages)], [1]];
+}
+
+function tableOf(batch: readonly Work[], fixedWidth: number | undefined): Tensor {
   const used = ({ end }: Work): number => Math.ceil(end / PAGE_TOKENS);
-  const width = SEQUENCE_HEAD + Math.max(...batch.map(used));
+  const width = fixedWidth ?? SEQUENCE_HEAD + Math.max(...batch.map(used));
   const table = new Int32Array(batch.length * width).fill(SCRATCH_PAGE);
-  batch.forEach((work, row) => table.set([work.start, work.end - work.start, ...work.pages.slice(0, used(work))], row * width));
+  batch.forEach((work, row) =>
+    table.set([work.start, work.end - work.start, ...work.pages.slice(0, used(work))], row * width),
+  );
   return tensor(table, [batch.length, width]);
 }
 
@@ -55,18 +68,29 @@ export class CheckpointBackend implements Backend {
     this.#isRagged = stages.every(({ isRagged }) => isRagged);
   }
 
-  async run(batch: readonly Work[]): Promise<Float32Array[]> {
-    const needed = countOf(batch, ({ outputs }) => outputs) * this.vocabularySize;
+  async run(batch: readonly Work[]): Promise<Outcome[]> {
+    const { vocabularySize } = this;
+    const needed = countOf(batch, ({ outputs }) => outputs) * vocabularySize;
     if (needed > this.#logits.length) this.#logits = new Float32Array(needed);
-    const logits = new Map<Work, Float32Array>();
-    let end = 0;
+    const outcomes = new Map<Work, Outcome>();
+    let unused = this.#logits;
     for (const group of this.#groupsOf(batch)) {
-      const start = end;
-      for (const work of group) logits.set(work, this.#logits.subarray(end, (end += work.outputs * this.vocabularySize)));
-      using result = await this.#forward(group);
-      await result.readInto(this.#logits.subarray(start, end), { start: 0 });
+      using results = await this.#forward(group);
+      const likeliest = (await results[1].read()) as Int32Array;
+      let [row, wantsLogits] = [0, false];
+      for (const work of group) {
+        const isChosen = work.isGreedy && likeliest[row] >= 0 && likeliest[row] < vocabularySize;
+        outcomes.set(
+          work,
+          isChosen ? likeliest[row] : unused.subarray(row * vocabularySize, (row + work.outputs) * vocabularySize),
+        );
+        wantsLogits ||= !isChosen && work.outputs > 0;
+        row += work.outputs;
+      }
+      if (wantsLogits) await results[0].readInto(unused.subarray(0, row * vocabularySize));
+      unused = unused.subarray(row * vocabularySize);
     }
-    return batch.map((work) => logits.get(work) as Float32Array);
+    return batch.map((work) => outcomes.get(work) as Outcome);
   }
 
   [Symbol.dispose](): void {
@@ -80,7 +104,7 @@ export class CheckpointBackend implements Backend {
     return [...counts].map((count) => batch.filter(({ start, end }) => end - start === count));
   }
 
-  async #forward(batch: readonly Work[]): Promise<Tensor> {
+  async #forward(batch: readonly Work[]): Promise<Results> {
     const { hiddenSize, headSize, rotary } = this.architecture;
     const rows = countOf(batch, ({ start, end }) => end - start);
     const [embedded, angles] = [new Float32Array(rows * hiddenSize), new Float32Array(rows * headSize)];
@@ -92,14 +116,15 @@ export class CheckpointBackend implements Backend {
       }
     }
     using rotation = tensor(angles, [rows, headSize]);
-    using sequences = tableOf(batch);
+    const isSingle = rows === 1 && this.stages.every(({ single }) => single);
+    using sequences = tableOf(batch, isSingle ? widestTable(this.architecture, this.pages) : undefined);
     using wanted = wantedRows(batch);
     const sequenceCount = this.#isRagged ? 1 : batch.length;
-    let hidden: Tensor = tensor(embedded, [sequenceCount, rows / sequenceCount, hiddenSize]);
-    for (const { model, caches } of this.stages) {
-      using input = hidden;
-      hidden = await model.call("main", [input, rotation, sequences, wanted, ...caches]);
+    let result: Tensor | Results = tensor(embedded, [sequenceCount, rows / sequenceCount, hiddenSize]);
+    for (const { model, single = model, caches } of this.stages) {
+      using input = result as Tensor;
+      result = await (isSingle ? single : model).call("main", [input, rotation, sequences, wanted, ...caches]);
     }
-    return hidden;
+    return result as unknown as Results;
   }
 }

@@ -24,7 +24,10 @@ let halves: Float32Array | undefined;
 
 function halfAt(source: Uint8Array, at: number): number {
   if (!halves) {
-    const read = readerOf("f16", new Uint16Array(1 << 16).map((_, bits) => bits));
+    const read = readerOf(
+      "f16",
+      new Uint16Array(1 << 16).map((_, bits) => bits),
+    );
     halves = new Float32Array(1 << 16).map((_, bits) => read(bits) as number);
   }
   return halves[source[at] | (source[at + 1] << 8)];
@@ -35,7 +38,14 @@ function smallBlock(bits: 4 | 5, hasOffsets: boolean): BlockType {
   const highAt = hasOffsets ? 4 : 2;
   const lowAt = highAt + (bits === 5 ? 4 : 0);
   return {
-    ...{ elements: 32, bytes: lowAt + 16, bits, groupSize: 32, zeroPoint: hasOffsets ? 0 : 1 << (bits - 1), hasOffsets },
+    ...{
+      elements: 32,
+      bytes: lowAt + 16,
+      bits,
+      groupSize: 32,
+      zeroPoint: hasOffsets ? 0 : 1 << (bits - 1),
+      hasOffsets,
+    },
     unpack(source, from, { values, scales, offsets }, group) {
       scales[group] = halfAt(source, from);
       if (hasOffsets) offsets[group] = halfAt(source, from + 2);

@@ -54,7 +54,9 @@ const CONFIG = z.object({
 type Config = z.output<typeof CONFIG>;
 
 function windowOf(family: string, config: Config, layer: number): number {
-  const isListed = config.layer_types ? config.layer_types[layer] === "sliding_attention" : layer >= config.max_window_layers;
+  const isListed = config.layer_types
+    ? config.layer_types[layer] === "sliding_attention"
+    : layer >= config.max_window_layers;
   const slides = family === "mistral" || (family !== "llama" && config.use_sliding_window && isListed);
   return slides ? (config.sliding_window ?? 0) : 0;
 }
@@ -64,7 +66,11 @@ function findFile(folder: string, ...names: string[]): string {
   if (path) return path;
   const others = readdirSync(folder).filter((name) => /\.(gguf|bin|pth)$/.test(name));
   const gguf = others.find((name) => name.endsWith(".gguf"));
-  const advice = gguf ? `; name a GGUF file itself, as in ${join(folder, gguf)}` : others.length > 0 ? `; save ${others[0]} as safetensors` : "";
+  const advice = gguf
+    ? `; name a GGUF file itself, as in ${join(folder, gguf)}`
+    : others.length > 0
+      ? `; save ${others[0]} as safetensors`
+      : "";
   throw new RtError("NOT_FOUND", `${folder} has no ${names[0]}${advice}`);
 }
 
@@ -79,7 +85,8 @@ export function checkConfig(content: unknown, label: string): Pick<Checkpoint, "
   const rope = config.rope_parameters ?? config.rope_scaling ?? { factor: 1 };
   checkHeads(label, heads, keyHeads, headSize);
   if (!["silu", "swish"].includes(config.hidden_act)) throw unsupported(label, `the activation ${config.hidden_act}`);
-  if (config.quantization_config) throw unsupported(label, `weights quantized by ${config.quantization_config.quant_method}`);
+  if (config.quantization_config)
+    throw unsupported(label, `weights quantized by ${config.quantization_config.quant_method}`);
   if (rope.mscale_all_dim) throw unsupported(label, "rotary scaling with mscale_all_dim");
 
   const scaling = {

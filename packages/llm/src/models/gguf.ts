@@ -31,7 +31,10 @@ const METADATA = z.object({
 export function partsOf(path: string): string[] {
   const [, stem, count] = /^(.*)-\d{5}-of-(?!00000)(\d{5})\.gguf$/.exec(path) ?? [];
   if (!count) return [path];
-  return Array.from({ length: Number(count) }, (_, index) => `${stem}-${String(index + 1).padStart(5, "0")}-of-${count}.gguf`);
+  return Array.from(
+    { length: Number(count) },
+    (_, index) => `${stem}-${String(index + 1).padStart(5, "0")}-of-${count}.gguf`,
+  );
 }
 
 export function describeGguf(given: Readonly<Record<string, unknown>>, path: string): Checkpoint {
@@ -40,10 +43,12 @@ export function describeGguf(given: Readonly<Record<string, unknown>>, path: str
   const own = Object.keys(METADATA.shape).map((key) => [key, given[`${family}.${key}`]]);
   const metadata = check(METADATA, Object.fromEntries(own), path);
   const { embedding_length: hiddenSize, "attention.head_count": heads, context_length: contextLength } = metadata;
-  const { "attention.head_count_kv": keyHeads = heads, "attention.key_length": headSize = hiddenSize / heads } = metadata;
+  const { "attention.head_count_kv": keyHeads = heads, "attention.key_length": headSize = hiddenSize / heads } =
+    metadata;
   checkHeads(path, heads, keyHeads, headSize);
   if (metadata.expert_count > 0) throw unsupported(path, "a mixture of experts");
-  if ((metadata["rope.dimension_count"] ?? headSize) !== headSize) throw unsupported(path, "a partial rotary embedding");
+  if ((metadata["rope.dimension_count"] ?? headSize) !== headSize)
+    throw unsupported(path, "a partial rotary embedding");
 
   const scaling = {
     rope_type: metadata["rope.scaling.type"].replace(/^none$/, "default"),

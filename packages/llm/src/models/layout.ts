@@ -31,7 +31,9 @@ export interface Projection {
   readonly pairedHead?: number;
 }
 
-export interface Layer extends Readonly<Record<"q" | "k" | "v" | "attentionOutput" | "gate" | "up" | "down", Projection>> {
+export interface Layer extends Readonly<
+  Record<"q" | "k" | "v" | "attentionOutput" | "gate" | "up" | "down", Projection>
+> {
   readonly attentionNorm: Weight;
   readonly feedForwardNorm: Weight;
   readonly headNorms?: readonly [q: Weight, k: Weight];
@@ -45,7 +47,10 @@ export interface Layout {
 }
 
 /** Borrows the parameters. A tensor with no part would mean another architecture, so it is refused. */
-export function layoutOf({ architecture, format, label, isTied, pairsNeighbours }: Checkpoint, parameters: Parameters): Layout {
+export function layoutOf(
+  { architecture, format, label, isTied, pairsNeighbours }: Checkpoint,
+  parameters: Parameters,
+): Layout {
   const { hiddenSize, feedForwardSize, heads, keyHeads, headSize, normsHeads } = architecture;
   const weights = new Weights(parameters, label);
   const nameOf = (part: Part): string => NAMES[part][format === "gguf" ? 1 : 0];

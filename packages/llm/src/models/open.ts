@@ -1,4 +1,5 @@
 import { RtError } from "@rt/base";
+import { chooseKernels, type KernelChoice, resolveTargets } from "@rt/compiler-bridge/internal";
 import { Parameters } from "@rt/io";
 import { PAGE_TOKENS } from "@rt/kernels/internal";
 import { type Device, zeros } from "@rt/runtime";
@@ -6,8 +7,8 @@ import type { Backend } from "../engine/backend.ts";
 import type { EngineOptions } from "../options.ts";
 import type { Owned } from "../owned.ts";
 import type { Architecture, Checkpoint } from "./architecture.ts";
-import { CheckpointBackend, type LoadedStage } from "./backend.ts";
-import { loadStage } from "./compile.ts";
+import { CheckpointBackend, singleTokenShapes, type LoadedStage } from "./backend.ts";
+import { loadStage, writeStage } from "./compile.ts";
 import { layoutOf } from "./layout.ts";
 import { pageElementsOf } from "./llama.ts";
 
@@ -24,28 +25,58 @@ function defaultPages(architecture: Architecture, weightBytes: number, contextLe
   return Math.max(Math.min(affordable, useful), pagesOf(contextLength ?? LEAST_CACHED_TOKENS));
 }
 
+/** The stages have one form of inputs, so all of them run on rt's kernels or none does. */
+async function chooseForAll(devices: readonly Device[], options: EngineOptions): Promise<KernelChoice[]> {
+  const targets = await Promise.all(devices.map((device) => resolveTargets({ device }, [])));
+  const kernels = targets.every((each) => chooseKernels(each, options).kernels);
+  const choices = targets.map((each) => chooseKernels(each, { ...options, kernels }));
+  const { precision = "f32" } = options;
+  if (choices.every((choice) => choice.precision === precision)) return choices;
+  const problem = `the precision ${precision} takes rt's kernels on CUDA${precision === "bf16" ? " or on a CPU" : ""}`;
+  throw new RtError("INVALID_ARGUMENT", problem);
+}
+
 /** Each device gets a run of layers, with their caches. */
-export async function openCheckpoint(checkpoint: Checkpoint, devices: readonly Device[], options: EngineOptions, owned: Owned): Promise<Backend> {
+export async function openCheckpoint(
+  checkpoint: Checkpoint,
+  devices: readonly Device[],
+  options: EngineOptions,
+  owned: Owned,
+): Promise<Backend> {
   const { architecture } = checkpoint;
   const parameters = owned.add(Parameters.open(checkpoint.paths));
   const { embeddings, layers } = layoutOf(checkpoint, parameters);
   if (devices.length > layers.length) {
-    throw new RtError("INVALID_ARGUMENT", `${checkpoint.label} has ${layers.length} layers, too few for ${devices.length} devices`);
+    throw new RtError(
+      "INVALID_ARGUMENT",
+      `${checkpoint.label} has ${layers.length} layers, too few for ${devices.length} devices`,
+    );
   }
   const listed = parameters.list();
   const files = [...new Set(listed.map(({ path }) => path))];
   const weightBytes = listed.reduce((sum, { byteLength }) => sum + byteLength, 0);
   const { pages = defaultPages(architecture, weightBytes, options.contextLength) } = options;
-  const isRagged = options.kernels !== false && devices.every(({ info }) => info.uri.startsWith("local"));
+  const choices = await chooseForAll(devices, options);
 
   const stages: LoadedStage[] = [];
   for (const [index, device] of devices.entries()) {
     const [firstLayer, endLayer] = [index, index + 1].map((part) => Math.ceil((part * layers.length) / devices.length));
-    const model = await loadStage(checkpoint, files, { firstLayer, endLayer, isRagged }, device, options, owned);
+    const { kernels, target, precision } = choices[index];
+    const folder = await writeStage(
+      checkpoint,
+      files,
+      { firstLayer, endLayer, kernels, target, precision },
+      options,
+      owned,
+    );
+    const model = owned.add(await loadStage(folder, device, options));
     const caches = Array.from({ length: endLayer - firstLayer }, () =>
       owned.add(zeros([pages + 1, pageElementsOf(architecture)], "f32", { device })),
     );
-    stages.push({ model, caches, isRagged });
+    // Two modules share mapped weights, but a GPU would hold those twice.
+    const shapes = [...singleTokenShapes(architecture, pages), ...caches.map(({ shape }) => shape)];
+    const single = target === "cpu" ? owned.add(await loadStage(folder, device, options, shapes)) : undefined;
+    stages.push({ model, single, caches, isRagged: kernels });
   }
   return new CheckpointBackend(architecture, embeddings, stages, owned);
 }

@@ -19,11 +19,15 @@ export function packGgufBlocks(type: BlockType, source: Uint8Array, depth: numbe
   const middle = 1 << (type.bits - 1);
   const grid = <Data>(data: Data, columnStride: number = depth / blockSize) => ({ data, depthStride: 1, columnStride });
   const halfScales = (): Uint16Array =>
-    new Uint16Array(scales.length).map((_, block) => source[block * type.bytes] | (source[block * type.bytes + 1] << 8));
+    new Uint16Array(scales.length).map(
+      (_, block) => source[block * type.bytes] | (source[block * type.bytes + 1] << 8),
+    );
   return packBlocks({
     ...{ bits, blockSize, depth, columns: values.length / depth, shift: (1 << (bits - 1)) - middle },
     codes: grid(values, depth),
     scales: grid(hasHalfScales ? halfScales() : scales),
-    offsets: hasOffsets ? grid(offsets.map((offset, group) => offset + scales[group] * (middle - type.zeroPoint))) : undefined,
+    offsets: hasOffsets
+      ? grid(offsets.map((offset, group) => offset + scales[group] * (middle - type.zeroPoint)))
+      : undefined,
   });
 }

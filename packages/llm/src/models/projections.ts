@@ -7,7 +7,11 @@ import { packedFormatOf, packedLengthOf, packGgufBlocks } from "./pack-blocks.ts
 import type { FloatType } from "./weights.ts";
 
 /** The rows of all the parts. Rotary pairs that are neighbours move to the two halves of their head. */
-function joinRows(parts: readonly Projection[], rowBytes: number, bytesOf: (part: Projection) => Uint8Array): Uint8Array {
+function joinRows(
+  parts: readonly Projection[],
+  rowBytes: number,
+  bytesOf: (part: Projection) => Uint8Array,
+): Uint8Array {
   if (parts.length === 1 && !parts[0].pairedHead) return bytesOf(parts[0]);
   const joined = new Uint8Array(parts.reduce((sum, { weight }) => sum + weight.rows, 0) * rowBytes);
   let first = 0;
@@ -38,7 +42,9 @@ interface Product {
 function multiplyFloats({ x, type, depth, columns, bias, residual, bytes }: Product): g.Value {
   const blockType = BLOCK_TYPES[type];
   const stored = g.lazyConstant(x.graph, blockType ? "f32" : (type as FloatType), [columns, depth], () =>
-    blockType ? dequantize(blockType, bytes(), new Float32Array(columns * depth)) : g.elementsOfBytes(type as FloatType, bytes()),
+    blockType
+      ? dequantize(blockType, bytes(), new Float32Array(columns * depth))
+      : g.elementsOfBytes(type as FloatType, bytes()),
   );
   const product = g.matmul(x, g.cast(g.transpose(stored, [1, 0]), "f32"));
   return [bias, residual].reduce<g.Value>((sum, term) => (term ? g.add(sum, term) : sum), product);
@@ -62,7 +68,7 @@ function multiplyBlocks({ x, depth, columns, bias, residual, bytes }: Product, t
 }
 
 export class Projector {
-  /** Without `keepsBlocks`, which needs rt's CPU kernels, quantized weights become f32. */
+  /** Without `keepsBlocks`, which needs rt's kernels, quantized weights become f32. */
   constructor(private readonly keepsBlocks: boolean) {}
 
   /** Each projection of x [rows, inputs]. Neighbours whose weights have one type are one product. */
@@ -81,9 +87,20 @@ export class Projector {
   #multiply(x: g.Value, parts: readonly Projection[], residual?: g.Value): g.Value {
     const { type, columns: depth, rowBytes } = parts[0].weight;
     const columns = parts.reduce((sum, { weight }) => sum + weight.rows, 0);
-    const biases = (): Uint8Array => joinRows(parts, 4, ({ bias, weight }) => g.bytesOf(bias?.floats() ?? new Float32Array(weight.rows)));
-    const bias = parts.some((part) => part.bias) ? g.lazyConstant(x.graph, "f32", [columns], () => g.elementsOfBytes("f32", biases())) : undefined;
-    const product = { x, type, depth, columns, bias, residual, bytes: () => joinRows(parts, rowBytes, ({ weight }) => weight.bytes()) };
+    const biases = (): Uint8Array =>
+      joinRows(parts, 4, ({ bias, weight }) => g.bytesOf(bias?.floats() ?? new Float32Array(weight.rows)));
+    const bias = parts.some((part) => part.bias)
+      ? g.lazyConstant(x.graph, "f32", [columns], () => g.elementsOfBytes("f32", biases()))
+      : undefined;
+    const product = {
+      x,
+      type,
+      depth,
+      columns,
+      bias,
+      residual,
+      bytes: () => joinRows(parts, rowBytes, ({ weight }) => weight.bytes()),
+    };
     const blockType = this.keepsBlocks && depth <= MAX_QUANTIZED_DEPTH ? BLOCK_TYPES[type] : undefined;
     return blockType ? multiplyBlocks(product, blockType) : multiplyFloats(product);
   }

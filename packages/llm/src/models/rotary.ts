@@ -17,7 +17,12 @@ export interface Scaling {
 const clamp = (share: number): number => Math.min(Math.max(share, 0), 1);
 
 /** For each pair, how much of it is slowed down by the factor, from 0 to 1. */
-function slowedShare(scaling: Scaling, theta: number, headSize: number, label: string): (frequency: number, pair: number) => number {
+function slowedShare(
+  scaling: Scaling,
+  theta: number,
+  headSize: number,
+  label: string,
+): (frequency: number, pair: number) => number {
   const turnsPerFrequency = scaling.original_max_position_embeddings / (2 * Math.PI);
   switch (scaling.rope_type) {
     case "default":
@@ -29,10 +34,14 @@ function slowedShare(scaling: Scaling, theta: number, headSize: number, label: s
       return (frequency) => clamp((high - frequency * turnsPerFrequency) / (high - low));
     }
     case "yarn": {
-      const pairWith = (turns: number): number => (headSize * Math.log(turnsPerFrequency / turns)) / (2 * Math.log(theta));
+      const pairWith = (turns: number): number =>
+        (headSize * Math.log(turnsPerFrequency / turns)) / (2 * Math.log(theta));
       const [fast, slow] = [pairWith(scaling.beta_fast || 32), pairWith(scaling.beta_slow || 1)];
       const rounds = scaling.truncate ?? true;
-      const [first, last] = [Math.max(rounds ? Math.floor(fast) : fast, 0), Math.min(rounds ? Math.ceil(slow) : slow, headSize - 1)];
+      const [first, last] = [
+        Math.max(rounds ? Math.floor(fast) : fast, 0),
+        Math.min(rounds ? Math.ceil(slow) : slow, headSize - 1),
+      ];
       return (_, pair) => clamp((pair - first) / (last - first || 0.001));
     }
     default:

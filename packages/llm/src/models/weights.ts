@@ -69,10 +69,14 @@ export class Weights {
       const known = [...FLOAT_TYPES, ...Object.keys(BLOCK_TYPES)].join(", ");
       throw new RtError("UNIMPLEMENTED", `${name} of ${this.label} has the type ${dtype}, but rt runs only ${known}`);
     }
-    const fits = shape.length === expected.length && shape.every((size, axis) => size > 0 && size === (expected[axis] ?? size));
+    const fits =
+      shape.length === expected.length && shape.every((size, axis) => size > 0 && size === (expected[axis] ?? size));
     if (!fits || shape[shape.length - 1] % (blockType?.elements ?? 1) !== 0) {
       const wanted = expected.map((size) => size ?? "?").join("x");
-      throw new RtError("INVALID_ARGUMENT", `${name} of ${this.label} is ${shape.join("x")} of ${dtype}, but the model's config asks for ${wanted}`);
+      throw new RtError(
+        "INVALID_ARGUMENT",
+        `${name} of ${this.label} is ${shape.join("x")} of ${dtype}, but the model's config asks for ${wanted}`,
+      );
     }
     this.#found.add(name);
     return new Weight(this.parameters, info);

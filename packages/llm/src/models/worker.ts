@@ -2,7 +2,7 @@
 import { parentPort, workerData } from "node:worker_threads";
 import type { StatusCode } from "@rt/base";
 import { toRtError } from "@rt/base/internal";
-import { type ProgramOptions, writeProgram } from "@rt/graph/internal";
+import { type CudaSource, type ProgramOptions, writeProgram } from "@rt/graph/internal";
 import { Parameters } from "@rt/io";
 import type { Checkpoint } from "./architecture.ts";
 import { layoutOf } from "./layout.ts";
@@ -11,16 +11,18 @@ import { buildStage, type Stage } from "./llama.ts";
 export interface BuildRequest {
   readonly checkpoint: Checkpoint;
   readonly stage: Stage;
-  readonly program: ProgramOptions;
+  readonly files: Pick<ProgramOptions, "mlirPath" | "weightsPath" | "scope">;
 }
 
-export type BuildOutcome = { readonly code: StatusCode; readonly message: string } | null;
+export type BuildOutcome = { readonly code: StatusCode; readonly message: string } | CudaSource[];
 
-function build({ checkpoint, stage, program }: BuildRequest): BuildOutcome {
+function build({ checkpoint, stage, files }: BuildRequest): BuildOutcome {
   try {
     using parameters = Parameters.open(checkpoint.paths);
-    writeProgram(buildStage(checkpoint.architecture, layoutOf(checkpoint, parameters), stage), program);
-    return null;
+    return writeProgram(buildStage(checkpoint.architecture, layoutOf(checkpoint, parameters), stage), {
+      ...files,
+      ...stage,
+    });
   } catch (error) {
     const { code, message } = toRtError(error);
     return code === "UNKNOWN" ? { code: "INTERNAL", message: (error as Error).stack ?? message } : { code, message };

@@ -2,6 +2,7 @@
 import { createRequire } from "node:module";
 import { dirname, join } from "node:path";
 import { RtError } from "@rt/base";
+import type { Precision } from "@rt/compiler-bridge";
 import type { Engine } from "@rt/llm";
 import { type Device, type DeviceOptions, openDevice } from "@rt/runtime";
 import type { FlagValues } from "../flags/spec.ts";
@@ -18,6 +19,7 @@ export const MODEL_FLAGS = {
   },
   pages: { type: "integer", minimum: 1, help: "The size of the key-value cache, in pages of usually 16 tokens." },
   batch_tokens: { type: "integer", minimum: 1, help: "About how many tokens a step takes. The default is 512." },
+  precision: { type: "string", choices: ["f32", "tf32", "bf16", "f16"], help: "Lets products round their operands." },
   tokenizer: {
     type: "string",
     help: "A folder, a hub name or a GGUF file with the tokenizer. An export needs it for text.",
@@ -69,5 +71,12 @@ export function openModel(
     ? { module: model, config: flags.config ?? join(dirname(model), "config.json"), parameters }
     : model;
   const device = devices.length === 1 ? devices[0] : devices;
-  return loadLlm().openEngine(source, { device, contextLength, pages, batchTokens, tokenizer });
+  return loadLlm().openEngine(source, {
+    device,
+    contextLength,
+    pages,
+    batchTokens,
+    tokenizer,
+    precision: flags.precision as Precision | undefined,
+  });
 }
