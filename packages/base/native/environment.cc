@@ -1,15 +1,17 @@
 #include "environment.h"
 
 #include <algorithm>
-#include <cstdlib>
 
 #include "process.h"
 
 namespace rt {
 namespace {
 
-// The collector hears of changes in steps of this size, since telling it costs more than a slot does.
+// The collector hears of growth in steps of this size, since telling it costs more than a slot does.
 constexpr int64_t kReportStep = 256 << 10;
+// It hears of a fall only when that is this large. Memory that is freed and taken again in time, as by a model that is
+// replaced, would otherwise count as growth, and start a full collection each time.
+constexpr int64_t kReportedFall = 64 << 20;
 // About what a native object and its guard take, so that many small ones also prompt a collection.
 constexpr int64_t kObjectOverhead = 256;
 constexpr uint64_t kLargestReportedSize = uint64_t{1} << 40;
@@ -84,7 +86,7 @@ void Environment::Set(uint32_t slot, rt_object* object, uint64_t native_size) {
   slots_[slot].native_size = std::min(native_size, kLargestReportedSize) + kObjectOverhead;
   held_size_ += slots_[slot].native_size;
   // Last, as it may start a collection, whose finalizers change the slots.
-  if (std::abs(held_size_ - reported_size_) >= kReportStep) ReportNativeSize();
+  if (held_size_ - reported_size_ >= kReportStep || reported_size_ - held_size_ >= kReportedFall) ReportNativeSize();
 }
 
 // This also runs inside collections, so the collector learns of the change with the next `Set`.

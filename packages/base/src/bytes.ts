@@ -5,6 +5,7 @@ import { Shared } from "./shared.ts";
 import { Slot } from "./slot.ts";
 
 /** An array of wider elements can have more bytes than Node 20's Uint8Array can. */
+const MAX_COPIED_PART = 16 << 20;
 const MAX_BYTES_AT_ONCE = 2 ** 30;
 
 function noViews(what: string, remedy: string): RtError {
@@ -97,9 +98,14 @@ export class NativeBytes extends Shared {
     return view;
   }
 
-  /** For bytes that never change: a window, or a copy where Node allows none. */
+  /**
+   * For bytes that never change: a window, or a copy where Node allows none. A small part is copied too, since its window
+   * would keep all the bytes until a collection, and give the collector no reason for one.
+   */
   viewOrCopy(offset: number, length: number): Uint8Array {
-    const view = this.tryView(offset, length);
+    checkRange("the bytes", offset, length, this.byteLength);
+    const isSmall = length < Math.min(this.byteLength / 8, MAX_COPIED_PART);
+    const view = isSmall ? undefined : this.tryView(offset, length);
     if (view) return view;
     const copy = new Uint8Array(length);
     this.readInto(copy, offset);

@@ -1,7 +1,7 @@
 import { fileURLToPath } from "node:url";
 import { types } from "node:util";
 import { type CompiledSource, OwnedBytes, Resource } from "@rt/base";
-import { borrow, checkList, invalidArgument, limitsOf, toRtError, waitWithin } from "@rt/base/internal";
+import { borrow, checkList, invalidArgument, limitsOf, nextTurn, toRtError, waitWithin } from "@rt/base/internal";
 import { Device, type WaitOptions } from "@rt/hal";
 import { type HalDevice, MAX_DEVICES } from "@rt/hal/internal";
 import type { Parameters, ParameterSources } from "@rt/io";
@@ -108,6 +108,8 @@ export async function load<Functions = AnyFunctions>(
   const gathering = gather(parts, source, options);
   try {
     await waitWithin(limits, (end) => void gathering.then(() => end(), end));
+    // Verifying a module and translating its initializers each take milliseconds, so the event loop turns between them.
+    await nextTurn();
     return new Model(new Runner(parts, await parts.start(limits)));
   } catch (error) {
     // A module that was still being checked when the limits passed has to be released too.

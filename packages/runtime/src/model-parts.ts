@@ -76,7 +76,7 @@ export class ModelParts {
     try {
       const context = await startContext([...this.builtInModules(), ...this.modules], frame, this.options.trace);
       scope.end(false);
-      // Node frees a disposed module's bytes only when its event loop turns.
+      // Node frees the bytes of a disposed module that had a view only when its event loop turns.
       if (sliceIsOver()) await nextTurn();
       return context;
     } catch (error) {

@@ -4,29 +4,32 @@ import { overLimit } from "./format/errors.ts";
 import { LIMITS } from "./limits.ts";
 import { Ref, VmObject } from "./ref.ts";
 
+/** The limit of Node 20. */
+const MAX_ARRAY_LENGTH = 2 ** 32 - 1;
+
 /** Where a buffer lies in native memory. */
 export interface NativeRange {
   readonly owner: NativeBytes;
   readonly offset: number;
-  /** Needed only for a buffer too long for a typed array. */
+  /** Needed only where the buffer gets no array, or is too long for one. */
   readonly length?: number;
 }
 
 /** `!vm.buffer`: bytes that the host program can read, such as a string, a constant or an executable. */
 export class VmBuffer extends VmObject {
-  /** Of a constant of 4 GiB or more, only the start. */
-  readonly bytes: Uint8Array;
   readonly mutable: boolean;
   /** Set for a module's constants, which a device can then use with no copy. */
   readonly native: NativeRange | undefined;
+  private array: Uint8Array | undefined;
   private decoded: string | undefined = undefined;
   private view: DataView | undefined = undefined;
 
-  /** Makes its own reference to the owner of `native`. */
-  constructor(bytes: Uint8Array, mutable: boolean, native?: NativeRange) {
+  /** Makes its own reference to the owner of `native`. Where that has a length, `bytes` may be left to be made from it. */
+  constructor(bytes: Uint8Array | undefined, mutable: boolean, native?: NativeRange) {
     super();
-    if (!(bytes instanceof Uint8Array)) throw invalidArgument("bytes", "a Uint8Array", bytes);
-    this.bytes = bytes;
+    const isLazy = bytes === undefined && native?.length !== undefined;
+    if (!isLazy && !(bytes instanceof Uint8Array)) throw invalidArgument("bytes", "a Uint8Array", bytes);
+    this.array = bytes;
     this.mutable = mutable;
     this.native = native;
     native?.owner.retain();
@@ -44,6 +47,11 @@ export class VmBuffer extends VmObject {
 
   override get typeName(): string {
     return "vm.buffer";
+  }
+
+  /** Of a constant of 4 GiB or more, only the start. */
+  get bytes(): Uint8Array {
+    return (this.array ??= this.window(0, Math.min(this.byteLength, MAX_ARRAY_LENGTH)));
   }
 
   get byteLength(): number {
@@ -67,7 +75,8 @@ export class VmBuffer extends VmObject {
   /** A range of the bytes, with no copy. */
   window(offset: number, length: number): Uint8Array {
     checkRange("the vm.buffer", offset, length, this.byteLength);
-    if (!this.native || offset + length <= this.bytes.length) return this.bytes.subarray(offset, offset + length);
+    if (!this.native || (this.array && offset + length <= this.array.length))
+      return this.bytes.subarray(offset, offset + length);
     return this.native.owner.viewOrCopy(this.native.offset + offset, length);
   }
 

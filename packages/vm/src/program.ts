@@ -2,7 +2,7 @@ import { Shared } from "@rt/base/internal";
 import { VmBuffer } from "./buffer.ts";
 import { CallGraph } from "./call-graph.ts";
 import { type Definition, readDefinition } from "./format/definition.ts";
-import { type Image, LARGEST_WINDOW } from "./format/image.ts";
+import { type Image, MAX_EAGER_VIEW } from "./format/image.ts";
 import { verify } from "./verify.ts";
 
 /** A verified module: what a `Module` and the contexts that use it share. */
@@ -27,7 +27,7 @@ export class Program extends Shared {
     let buffer = this.constants.get(ordinal);
     if (!buffer) {
       const { offset, length } = this.definition.rodata[ordinal];
-      const bytes = this.image.window(offset, Math.min(length, LARGEST_WINDOW), "a constant");
+      const bytes = length <= MAX_EAGER_VIEW ? this.image.window(offset, length, "a constant") : undefined;
       buffer = new VmBuffer(bytes, false, { owner: this.image.owner, offset, length });
       this.constants.set(ordinal, buffer);
     }

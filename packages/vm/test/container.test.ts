@@ -163,6 +163,16 @@ test.each(["a path", "an array", "owned bytes"])(
   },
 );
 
+test("a module with large constants gives its memory back when it is disposed, with no collection", () => {
+  const path = writeSparse([[0, zippedConstant(17 << 20)]]);
+  const isMapped = () => readFileSync("/proc/self/maps", "utf8").includes(path);
+  const module = Module.fromFile(path);
+  constantOf(module).dispose();
+  expect(isMapped()).toBe(true);
+  module.dispose();
+  expect(isMapped()).toBe(false);
+});
+
 test("a write through a view of a module's memory is DATA_LOSS, and no crash", async () => {
   using module = Module.copy(await compileSample());
   inspectModule(module).flatbuffer[0] ^= 1;

@@ -21,10 +21,10 @@ const KERNEL_ALIGNMENT = 64;
 
 /** A range of a `!vm.buffer` as host memory, with no copy where it is a module's constant. */
 export function hostBufferOf(source: VmBuffer, offset: number, length: number): HalBuffer {
-  checkRange("the !vm.buffer", offset, length, source.bytes.byteLength);
+  checkRange("the !vm.buffer", offset, length, source.byteLength);
   const { native } = source;
   if (native) return HalBuffer.wrap(native.owner, native.offset + offset, length, !source.mutable);
-  return HalBuffer.copyOf(undefined, source.bytes.subarray(offset, offset + length));
+  return HalBuffer.copyOf(undefined, source.window(offset, length));
 }
 
 function importBytes(
@@ -37,9 +37,9 @@ function importBytes(
   const { native } = source;
   const usableInPlace = device.sharesHostMemory && native && (native.offset + offset) % KERNEL_ALIGNMENT === 0;
   if (usableInPlace) return hostBufferOf(source, offset, length);
-  checkRange("the !vm.buffer", offset, length, source.bytes.byteLength);
+  checkRange("the !vm.buffer", offset, length, source.byteLength);
   // A program that only tries has a queued copy to fall back on, which does not hold up this thread.
-  return isTry ? null : HalBuffer.copyOf(device, source.bytes.subarray(offset, offset + length));
+  return isTry ? null : HalBuffer.copyOf(device, source.window(offset, length));
 }
 
 function checkScalarLength(length: number): number {
@@ -92,7 +92,7 @@ export const bufferFunctions: readonly HalFunction[] = [
       length: I64,
     ) => {
       const source = asBytes(ref);
-      const resolved = length === WHOLE_BUFFER ? source.bytes.byteLength - asSize(offset) : asSize(length);
+      const resolved = length === WHOLE_BUFFER ? source.byteLength - asSize(offset) : asSize(length);
       return importBytes(asAllocator(allocator).device, isTry !== 0, source, asSize(offset), resolved);
     },
   ),

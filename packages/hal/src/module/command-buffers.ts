@@ -1,5 +1,4 @@
 import { RtError } from "@rt/base";
-import { checkRange } from "@rt/base/internal";
 import type { I64 } from "@rt/vm/kit";
 import type { HalBuffer } from "../core/buffer.ts";
 import { HalCommandBuffer } from "../core/command-buffer.ts";
@@ -52,9 +51,7 @@ function checkApart(source: HalBuffer, from: number, target: HalBuffer, to: numb
 }
 
 export function rangeOfBytes(source: R, offset: I64, length: I64): Uint8Array {
-  const { bytes } = asBytes(source);
-  checkRange("the !vm.buffer", asSize(offset), asSize(length), bytes.byteLength);
-  return bytes.subarray(asSize(offset), asSize(offset) + asSize(length));
+  return asBytes(source).window(asSize(offset), asSize(length));
 }
 
 /** For hints that change no result. */

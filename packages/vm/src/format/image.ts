@@ -1,8 +1,11 @@
 import type { NativeBytes } from "@rt/base/internal";
 import { damaged } from "./errors.ts";
 
-/** Node 20's typed arrays stop at 2^32 elements. */
-export const LARGEST_WINDOW: number = 2 ** 32 - 1;
+/**
+ * Only an image or a constant up to this size gets a view before anything reads it. A view keeps the whole image until it is
+ * collected, and its length counts towards the next full collection.
+ */
+export const MAX_EAGER_VIEW: number = 256 << 10;
 
 /** The bytes of a module's file, of any size. It borrows their owner. */
 export class Image {
@@ -13,7 +16,7 @@ export class Image {
   constructor(owner: NativeBytes) {
     this.owner = owner;
     this.size = owner.byteLength;
-    this.whole = this.size <= LARGEST_WINDOW ? owner.viewOrCopy(0, this.size) : undefined;
+    this.whole = this.size <= MAX_EAGER_VIEW ? owner.viewOrCopy(0, this.size) : undefined;
   }
 
   /** `what` names the bytes where they are not there. */
