@@ -10,6 +10,7 @@ import * as size from "../sizes/index.ts";
 import { callKernel, packed, viewScalars } from "./call.ts";
 import { type EndingOperands, fuseEndings } from "./endings.ts";
 import { operandsOf } from "./match.ts";
+import { exactHalfType, narrowed } from "./narrow-weights.ts";
 import { commonLoops, denseView, fitLoops, isContiguous, matrixViewOf, strideOf, type View, viewOf } from "./views.ts";
 
 /** Of the products that run on rt's kernels. */
@@ -36,21 +37,20 @@ export function weightsOf({ operation, operands: [, weights] }: Node): Value | u
     : undefined;
 }
 
-function packWeights(weights: Value, format: keyof typeof linear): Value {
+function packWeights(weights: Value, precision: Precision): [format: keyof typeof linear, packed: Value] {
   const [depth, columns] = weights.shape as number[];
   const { base, offset, axes } = matrixViewOf(weights, 2, false);
   const [depthStride, columnStride] = axes.map((axis) => strideOf(axis) as number);
-  const matrix = {
-    type: weights.dtype as WeightType,
-    offset: offset as number,
-    depth,
-    columns,
-    depthStride,
-    columnStride,
-  };
-  const load = (): Float32Array | Uint16Array =>
-    packMatrix({ ...matrix, data: evaluate(base) as Float32Array }, format);
-  return packed(weights, format, format === "f32" ? "f32" : "i16", packedMatrixLength(format, depth, columns), load);
+  const half = weights.dtype === "f32" && precision !== "bf16" ? exactHalfType(base) : undefined;
+  const type = half ?? (weights.dtype as WeightType);
+  const format = precision === "bf16" ? "bf16Pairs" : type;
+  function load(): Float32Array | Uint16Array {
+    const stored = evaluate(base) as Float32Array;
+    const data = half ? narrowed(half, stored) : stored;
+    return packMatrix({ type, data, offset: offset as number, depth, columns, depthStride, columnStride }, format);
+  }
+  const length = packedMatrixLength(format, depth, columns);
+  return [format, packed(weights, format, format === "f32" ? "f32" : "i16", length, load)];
 }
 
 /** x [..., depth] as the rows of a `linear`. */
@@ -65,11 +65,11 @@ export function rowsOf(x: Value): { base: Value } & Record<"rows" | "xOffset" | 
 /** x [..., depth] times constant weights [depth, columns], as one matrix [rows, columns]. */
 export function callLinear(x: Value, stored: Value, precision: Precision, ending: EndingOperands): Value {
   const weights = ending.scale ? mul(cast(stored, "f32"), ending.scale) : stored;
-  const format = precision === "bf16" ? "bf16Pairs" : (weights.dtype as WeightType);
+  const [format, panels] = packWeights(weights, precision);
   const [depth, columns] = weights.shape;
   const { base, ...rows } = rowsOf(x);
   return callKernel(linear[format], {
-    tensors: { x: base, weights: packWeights(weights, format), ...ending.tensors },
+    tensors: { x: base, weights: panels, ...ending.tensors },
     scalars: { ...rows, columns, depth, ...ending.scalars },
     shape: [rows.rows, columns],
     work: [rows.rows, columns, depth],
