@@ -21,6 +21,7 @@ import {
   Random,
   TYPE_CODES,
   useTemporaryCache,
+  valuesOf,
 } from "../support/onnx/index.ts";
 
 useTemporaryCache();
@@ -102,6 +103,16 @@ const EXACT: Cases = {
       const convolve = (x: string, zero: string) =>
         g.op("ConvInteger", [x, bytes(7, 5, 3), zero, bytes()], { pads: [1, 1], strides: [2] });
       return g.op("Add", [dynamically(g, input(["n", 5, "long"]), convolve, f32(0.002)), floats(1, 7, 1)]);
+    },
+  ],
+  "a dynamic convolution whose bias is quantized in each call": [
+    "range quantize product_i8_to_f32",
+    (g, input) => {
+      const [x, own, zero] = g.node("DynamicQuantizeLinear", [input(["n", 5, "long"])], 3);
+      const scale = g.op("Mul", [own, f32(0.002)]);
+      const bias = g.op("Reshape", [cast(g, g.op("Floor", [g.op("Div", [floats(7), scale])]), "i32"), i64([1, -1, 1])]);
+      const sums = g.op("Add", [g.op("ConvInteger", [x, bytes(7, 5, 3), zero, bytes()]), bias]);
+      return g.op("Mul", [cast(g, sums, "f32"), scale]);
     },
   ],
   "a dynamic depthwise convolution": [
@@ -194,6 +205,35 @@ const EXACT: Cases = {
       return g.op("MatMul", [input(["n", "t", 40]), g.op("Transpose", [table])]);
     },
   ],
+  "a step of grouped attention with a cache": [
+    "rotary rotary attention data_check",
+    (g, input) => {
+      const parts = [32, 16, 16].map((width) => input(["n", 1, width]));
+      const [keys, values] = [0, 1].map(() => input(["n", 1, "t", 16]));
+      const lasts = input(["n"], "i32", ({ n, t }) => data("i32", [t, 1, t - 1].slice(0, n)));
+      const total = cast(g, g.op("Add", [g.op("Gather", [g.op("Shape", [keys]), i64(2)]), i64(1)]), "i32");
+      const inputs = [...parts, keys, values, lasts, total, floats(9, 8), floats(9, 8)];
+      return g.node("com.microsoft.GroupQueryAttention", inputs, 3, { num_heads: 2, kv_num_heads: 1, do_rotary: 1 });
+    },
+  ],
+  "f32 weights that f16 holds exactly": [
+    "linear_f16",
+    (g, input) => {
+      const weights = valuesOf(halves(256, 256)).map((each, index) =>
+        index % 7 ? each : (index % 2047) * -(2 ** -24),
+      );
+      return g.op("MatMul", [input(["t", 256]), f32(weights, [256, 256])]);
+    },
+  ],
+  "f32 weights that bf16 holds exactly": [
+    "linear_bf16",
+    (g, input) => g.op("MatMul", [input(["t", 256]), f32(valuesOf(random.tensor("bf16", [256, 256])), [256, 256])]),
+  ],
+  "f32 weights of which one is too small for f16": [
+    "linear",
+    (g, input) =>
+      g.op("MatMul", [input(["t", 256]), f32(valuesOf(halves(256, 256)).with(-1, 3 * 2 ** -25), [256, 256])]),
+  ],
   "a cast to f16 and back": ["", (g, input) => cast(g, cast(g, input(["long"], "f32", -9, 9), "f16"), "f32")],
   "an LSTM in both directions": [RECURRENT, recurrent("LSTM", 4, { direction: "bidirectional" })],
   "a GRU": [RECURRENT, recurrent("GRU", 3, { direction: "reverse" })],
@@ -205,6 +245,20 @@ const ROUNDED: Cases = {
   "MatMulNBits that may round its input": [
     "linear_blocks",
     (g, input) => inBlocks(g, input(["n", "t", 96]), 4, bytes(20, 2), { accuracy_level: 4 }),
+  ],
+  DynamicQuantizeLSTM: [
+    "linear recurrent",
+    (g, input) => {
+      const weights = [signed(2, 6, 20), signed(2, 5, 20), floats(2, 40), ...Array<undefined>(4)];
+      const scales = [
+        f32([0.004, 0.005]),
+        data("i8", 0, [2]),
+        random.tensor("f32", [2, 20], 0, 0.005),
+        data("i8", 0, [2, 20]),
+      ];
+      const attributes = { hidden_size: 5, direction: "bidirectional" };
+      return g.node("com.microsoft.DynamicQuantizeLSTM", [input(["t", "n", 6]), ...weights, ...scales], 3, attributes);
+    },
   ],
   "layers in f16": [
     "linear_f16 norm",

@@ -27,11 +27,15 @@ export function endsWithColumns(value: Value, columns: Size): boolean {
   return columns === 1 || size.same(withoutOnes(value.shape).at(-1) ?? 1, columns);
 }
 
-/** A constant that differs only from column to column of `result`, as a vector. */
-export function columnConstant(operand: Value, result: Value, columns: Size): Value | undefined {
+/** Whether an operand differs only from column to column of `result`. */
+export function isPerColumn(operand: Value, result: Value, columns: Size): boolean {
   const last = result.shape.findLastIndex((each) => each !== 1) - result.rank + operand.rank;
-  if (!operand.isConstant || operand.shape.some((each, axis) => each !== 1 && (axis !== last || columns === 1)))
-    return undefined;
+  return operand.shape.every((each, axis) => each === 1 || (axis === last && columns !== 1));
+}
+
+/** Such a constant, as a vector. */
+export function columnConstant(operand: Value, result: Value, columns: Size): Value | undefined {
+  if (!operand.isConstant || !isPerColumn(operand, result, columns)) return undefined;
   return numbersOf(operand)?.every(Number.isFinite) ? reshape(operand, [size.product(operand.shape)]) : undefined;
 }
 

@@ -14,7 +14,8 @@ const bitsOf = ({ buffer, byteOffset, length }: Float32Array): Int32Array => new
 function exactF16(bits: number): number {
   const sign = (bits >>> 16) & 0x8000;
   const exponent = ((bits >> 23) & 255) - 112;
-  if (exponent > 0) return exponent < 31 && (bits & 0x1fff) === 0 ? sign | (exponent << 10) | ((bits >> 13) & 1023) : -1;
+  if (exponent > 0)
+    return exponent < 31 && (bits & 0x1fff) === 0 ? sign | (exponent << 10) | ((bits >> 13) & 1023) : -1;
   if ((bits & 0x7fffffff) === 0) return sign;
   const significand = (bits & 0x7fffff) | 0x800000;
   return exponent > -10 && significand << (18 + exponent) === 0 ? sign | (significand >> (14 - exponent)) : -1;
@@ -43,7 +44,8 @@ export function exactHalfType(weights: Value): HalfType | undefined {
   if (found.has(weights)) return found.get(weights);
   const isLarge = (weights.shape as number[]).reduce((count, each) => count * each, 1) >= LEAST_ELEMENTS;
   const source = firstSource(weights);
-  const isCandidate = isLarge && (source === weights || (source.node.operation.kind === "constant" && exactHalfType(source)));
+  const isCandidate =
+    isLarge && (source === weights || (source.node.operation.kind === "constant" && exactHalfType(source)));
   const type = isCandidate ? (["bf16", "f16"] as const).find((each) => isExact(each, weights)) : undefined;
   found.set(weights, type);
   return type;
@@ -52,6 +54,7 @@ export function exactHalfType(weights: Value): HalfType | undefined {
 /** The bits of elements that the type holds exactly. */
 export function narrowed(type: HalfType, elements: Float32Array): Uint16Array {
   const [bits, halves] = [bitsOf(elements), new Uint16Array(elements.length)];
-  for (let index = 0; index < bits.length; index++) halves[index] = type === "f16" ? exactF16(bits[index]) : exactBf16(bits[index]);
+  for (let index = 0; index < bits.length; index++)
+    halves[index] = type === "f16" ? exactF16(bits[index]) : exactBf16(bits[index]);
   return halves;
 }

@@ -6,7 +6,8 @@
 namespace rt::kernels::RT_SET {
 namespace {
 
-const float* At(const MatmulParameters& p, const Input& tensor, const MatrixView& view, Index batch, Index row, Index column) {
+const float* At(const MatmulParameters& p, const Input& tensor, const MatrixView& view, Index batch, Index row,
+                Index column) {
   return tensor.data() + view.offset + batch / p.inner * view.outer_stride + batch % p.inner * view.inner_stride +
          row * view.row_stride + column * view.column_stride;
 }

@@ -5,7 +5,8 @@ import { type OnnxNode, type Operator, operator, type Operators } from "../opera
 import { repeat } from "../values/flow.ts";
 import { type Activation, activationNamed } from "./activations.ts";
 import { reverseSequences } from "./layout.ts";
-import { chunksOf, flattened, ranked, resizedAxis, shaped, sliceAt, swapLastAxes } from "./operands.ts";
+import { chunksOf, flattened, leading, ranked, resizedAxis, shaped, sliceAt, swapLastAxes } from "./operands.ts";
+import { dequantize } from "./quantization.ts";
 
 /** What one direction has. */
 interface Direction {
@@ -138,7 +139,12 @@ function kernelCellOf(node: OnnxNode, cell: Cell, directions: number): KernelCel
   return first === second && !node.has("clip") ? cell.kernelCell(node, first) : undefined;
 }
 
-function recurrent(cell: Cell, attributes: string): Operator {
+/** `weightsAt` gives the input at an index as [directions, gates * hidden, width]. */
+function recurrent(
+  cell: Cell,
+  attributes: string,
+  weightsAt = (node: OnnxNode, index: number): Value => ops.widen(node.input(index)),
+): Operator {
   return operator(
     `activation_alpha activation_beta activations clip direction hidden_size layout output_sequence ${attributes}`,
     (node) => {
@@ -150,11 +156,11 @@ function recurrent(cell: Cell, attributes: string): Operator {
       const [steps, batch, width] = x.shape;
       const mode = node.choice("direction", ["forward", "reverse", "bidirectional"]);
       const count = mode === "bidirectional" ? 2 : 1;
-      const hidden = node.has("hidden_size") ? node.int("hidden_size") : ranked(node.input(2), 3, "R").shape[2];
+      const hidden = node.has("hidden_size") ? node.int("hidden_size") : ranked(weightsAt(node, 2), 3, "R").shape[2];
       const all = size.mul(hidden, cell.gates);
       const [weights, recurrences] = [
-        shaped(ops.widen(node.input(1)), [count, all, width], "W"),
-        shaped(ops.widen(node.input(2)), [count, all, hidden], "R"),
+        shaped(weightsAt(node, 1), [count, all, width], "W"),
+        shaped(weightsAt(node, 2), [count, all, hidden], "R"),
       ];
       const biases = shaped(
         ops.widen(node.optional(3) ?? ops.full(graph, x.dtype, [count, size.mul(all, 2)], 0)),
@@ -202,6 +208,17 @@ function recurrent(cell: Cell, attributes: string): Operator {
     },
   );
 }
+
+/** onnxruntime rounds the input and the states to 8 bits too, which f32 only improves on. */
+export const QUANTIZED_LSTM: Operator = recurrent(LONG_SHORT_TERM, "input_forget", (node, index) => {
+  const codes = ranked(node.input(index), 3, index === 1 ? "W" : "R");
+  // Each has a number for a direction, or for each of its columns.
+  const [scale, zero] = [6, 7].map((first) => {
+    const parameter = node.input(first + 2 * index);
+    return parameter.rank === 2 ? ops.unsqueeze(parameter, 1) : leading(flattened(parameter), 3);
+  });
+  return swapLastAxes(dequantize(codes, scale, zero));
+});
 
 export const RECURRENT: Operators = {
   GRU: recurrent(GATED, "linear_before_reset"),

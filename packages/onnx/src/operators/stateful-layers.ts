@@ -81,7 +81,7 @@ function causalConv(node: OnnxNode): Value[] {
 }
 
 /** Writes `update` into a cache along an axis, from a place for each of the batch on. What does not fit is left out. */
-export function writtenAt(cache: Value, update: Value, axis: number, starts: Value, wraps: boolean = false): Value {
+function writtenAt(cache: Value, update: Value, axis: number, starts: Value, wraps: boolean = false): Value {
   const { graph, rank } = cache;
   const [room, length] = [cache.shape[axis], update.shape[axis]];
   const since = ops.sub(ops.iota(graph, room, axis, rank), ops.alongAxis(starts, 0, rank));

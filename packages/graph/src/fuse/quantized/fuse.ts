@@ -11,7 +11,7 @@ import { functionOf, soleUse } from "../match.ts";
 import { fuseBlocks } from "./blocks.ts";
 import { isZeroOf, matchDequantized, matchQuantized } from "./match.ts";
 import { callIntegerProduct, matchIntegerProduct } from "./products.ts";
-import { callQuantize } from "./quantize.ts";
+import { callQuantize, fuseExtreme } from "./quantize.ts";
 import { Requantizer } from "./requantize.ts";
 
 /** A sum of up to this many products of two differences of bytes is exact in f32. */
@@ -35,12 +35,14 @@ function multiplyInFloats({ graph, operation, operands, results: [sums] }: Node,
 
 export function fuseQuantized(graph: Graph): void {
   const requantizer = new Requantizer();
+  let isDynamic = false;
   rewrite(graph, (node, pass) => {
     const { operation, operands } = node;
     const [result] = node.results;
     if (result.isConstant || [result, ...operands].some(({ shape }) => shape.includes(0))) return undefined;
     // A zero point is spelled as a quantized number too.
     const quantized = hasOneElement(result.shape) ? undefined : matchQuantized(result);
+    isDynamic ||= quantized?.scale.isConstant === false;
     if (quantized) return requantizer.fuse(result, quantized, pass) ?? callQuantize(quantized, result.dtype, pass);
     if (operation.kind !== "matmul" && operation.kind !== "conv") return undefined;
 
@@ -57,4 +59,5 @@ export function fuseQuantized(graph: Graph): void {
       ? fuseBlocks(node, operation.mayRound ?? false, pass)
       : undefined;
   });
+  if (isDynamic) rewrite(graph, ({ results: [result] }, pass) => fuseExtreme(result, pass));
 }

@@ -8,7 +8,7 @@ import type { Pass } from "../../passes/rewrite.ts";
 import type { Size } from "../../sizes/formula.ts";
 import * as size from "../../sizes/index.ts";
 import { callKernel, packed } from "../call.ts";
-import { columnConstant, type EndingOperands, endsWithColumns } from "../endings.ts";
+import { columnConstant, type EndingOperands, endsWithColumns, isPerColumn } from "../endings.ts";
 import { windowScalars } from "../images.ts";
 import { functionOf, operandsOf, otherOperand, soleUse } from "../match.ts";
 import { gridOfCodes, matchBlocked, readBlocked } from "./grids.ts";
@@ -29,7 +29,7 @@ export interface IntegerProduct {
   };
 }
 
-/** What makes floats of sums in i32: `(sums + bias) * factors * scale`, of which only `scale` is not constant. */
+/** What makes floats of sums in i32: `(sums + bias) * factors * scale`, of which `factors` are constant. */
 interface Rescaling {
   readonly result: Value;
   readonly bias?: Value;
@@ -60,7 +60,7 @@ function matchRescaling(sums: Value, columns: number, pass: Pass): Rescaling | u
       next = endsWithColumns(result, columns) ? { ...sofar, result } : undefined;
     } else if (result && size.sameShape(result.shape, sofar.result.shape)) {
       const other = otherOperand(isFloat ? "mul" : "add", result, sofar.result);
-      const bias = other && !isFloat && !sofar.bias ? columnConstant(other, result, columns) : undefined;
+      const bias = other && !isFloat && !sofar.bias && isPerColumn(other, result, columns) ? other : undefined;
       if (other && isFloat) next = withFactor({ ...sofar, result }, other, columns);
       else if (bias || (functionOf(result) === "cast" && result.dtype === "f32"))
         next = { ...sofar, result, bias: bias ?? sofar.bias };
@@ -123,7 +123,7 @@ export function matchIntegerProduct(node: Node, pass: Pass): IntegerProduct | un
     const scale = rescaling.scale ? pass.map(rescaling.scale) : x.scale;
     const { quantization, isRange } = quantizationOf(scale, x.zero);
     const inner =
-      rescaling.bias && [...factors, reshape(scale, [])].reduce((a, b) => mul(a, b), cast(rescaling.bias, "f32"));
+      rescaling.bias && [...factors, reshape(scale, [])].reduce((a, b) => mul(a, b), cast(reshape(pass.map(rescaling.bias), [size.product(rescaling.bias.shape)]), "f32"));
     const bias = inner && ending.bias ? add(inner, ending.bias) : (inner ?? ending.bias);
     return {
       tensors: {

@@ -21,13 +21,13 @@ import {
   checkLeastRank,
   chunksOf,
   divided,
+  flattened,
   leading,
   ranked,
   resizedAxis,
   shaped,
   sliceAt,
 } from "../operands.ts";
-import { writtenAt } from "../stateful-layers.ts";
 
 /** Refuses a node that sets any of some flags, or has any of some inputs. */
 export function refuseAny(
@@ -136,6 +136,22 @@ function softmaxWithSink(scores: Value, sink: ops.Operand): Value {
   return ops.div(powers, ops.add(ops.reduce("add", powers, [3]), ops.math("exp", ops.sub(sink, top))));
 }
 
+/** A cache of `room` tokens: the first `pasts` of each sample's old ones, the new ones, and zeros. It is copied once. */
+function withNewTokens(past: Value, fresh: Value, pasts: Value, room: Size): Value {
+  const { graph, dtype } = fresh;
+  const [batch, heads, tokens, width] = fresh.shape;
+  const kept = ops.select(ops.less(ops.iota(graph, past.shape[2], 0, 2), leading(pasts, 4)), past, 0);
+  const zeros = ops.full(graph, dtype, fresh.shape.with(2, size.max(size.sub(room, past.shape[2]), 0)), 0);
+  const cache = ops.reshape(ops.concat([kept, zeros], 2), [size.product([batch, heads, room]), width]);
+  const starts = ops.mul(ops.reshape(ops.iota(graph, size.mul(batch, heads)), [batch, heads, 1]), room);
+  const places = ops.clamp(ops.add(leading(pasts, 3), ops.iota(graph, tokens)), 0, size.sub(room, 1));
+  const rows = flattened(ops.add(starts, places));
+  return ops.reshape(
+    ops.scatterRows(cache, rows, ops.reshape(fresh, [rows.shape[0], width])),
+    fresh.shape.with(2, room),
+  );
+}
+
 /** Each sample has a length of its own, at which its new keys and values go into a cache that may be longer. */
 function groupQueryAttention(node: OnnxNode): Value[] {
   refuseAny(node, ["qk_output", "sliding_window_cache"], {
@@ -176,8 +192,7 @@ function groupQueryAttention(node: OnnxNode): Value[] {
       [batch, x.shape[1], undefined, x.shape[3]],
       "past",
     );
-    const kept = ops.select(ops.less(ops.unsqueeze(places, 1), leading(pasts, 4)), resizedAxis(past, 2, room), 0);
-    return writtenAt(kept, x, 2, pasts);
+    return withNewTokens(past, x, pasts, room);
   });
   const window = node.int("local_window_size", -1);
   const near = windowOfKeys(

@@ -19,6 +19,7 @@ import {
   scaledProduct,
   spread,
 } from "../quantization.ts";
+import { QUANTIZED_LSTM } from "../recurrent.ts";
 import { refuseAny } from "./attention.ts";
 
 function bitsOf(node: OnnxNode): number {
@@ -126,6 +127,7 @@ function pooling(attributes: string, build: (node: OnnxNode, x: Value) => Value)
 }
 
 export const QUANTIZED: Operators = {
+  DynamicQuantizeLSTM: QUANTIZED_LSTM,
   DynamicQuantizeMatMul: operator("", (node) => {
     const [a, scale, zero] = quantizeDynamically(node.input(0));
     const product = scaledProduct(integerProduct(a, zero, node.input(1), node.optional(3)), scale, node.input(2));
