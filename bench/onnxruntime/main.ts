@@ -6,10 +6,11 @@ import { cacheFolder } from "@rt/compiler-bridge";
 import * as ort from "onnxruntime-node";
 import { measureLayers } from "./layers.ts";
 import { COLUMNS, measureRow } from "./row.ts";
-import { FLOAT_MODELS, makeMissing } from "./zoo.ts";
+import { FLOAT_MODELS, makeMissing, SHIPPED_MODELS } from "./zoo.ts";
 
 const USAGE = `usage: pnpm bench:onnx [--zoo FOLDER] [--threads N] [--rounds N] [--seconds S] [NAME]...
-NAME is a model of make.py, perhaps with ":bf16" after it, or "layers" for the cost of compiling deep models.`;
+NAME is a model of make.py, perhaps with ":bf16" after it, "float" or "shipped" for a group of them, or "layers"
+for the cost of compiling deep models.`;
 
 const { values, positionals } = parseArgs({
   allowPositionals: true,
@@ -27,7 +28,12 @@ if (values.help || !(threads >= 1 && effort.rounds >= 1 && effort.seconds > 0)) 
   console.error(USAGE);
   process.exit(values.help ? 0 : 2);
 }
-const chosen = positionals.length > 0 ? positionals : [...FLOAT_MODELS, "minilm-8x64:bf16", "layers"];
+const GROUPS = new Map([
+  ["float", FLOAT_MODELS],
+  ["shipped", SHIPPED_MODELS],
+]);
+const given = positionals.length > 0 ? positionals : [...GROUPS.keys(), "minilm-8x64:bf16", "layers"];
+const chosen = given.flatMap((name) => GROUPS.get(name) ?? name);
 const names = chosen.filter((name) => name !== "layers");
 const modelOf = (name: string): string => name.replace(/:bf16$/, "");
 
@@ -46,7 +52,7 @@ console.log(
 console.log(`Median and range of ${effort.rounds} rounds of ${effort.seconds} s`);
 
 if (names.length > 0) printHeader(["Model", ...COLUMNS]);
-const ratios: number[] = [];
+const ratios = new Map<string, number>();
 for (const name of names) {
   const isPlain = name === modelOf(name);
   try {
@@ -57,17 +63,17 @@ for (const name of names) {
       effort,
     );
     printRow([name, ...cells]);
-    if (isPlain) ratios.push(ratio);
+    ratios.set(name, ratio);
   } catch (error) {
     printRow([name, `FAILED: ${(error as Error).message.replace(/\s+/g, " ").slice(0, 300)}`]);
     process.exitCode = 1;
   }
 }
-if (ratios.length > 1) {
-  const mean = Math.exp(ratios.reduce((sum, ratio) => sum + Math.log(ratio), 0) / ratios.length);
-  printRow(
-    COLUMNS.map(() => "").toSpliced(0, 3, `Geometric mean of ${ratios.length}, without bf16`, "", "", mean.toFixed(2)),
-  );
+for (const [group, members] of GROUPS) {
+  const own = members.flatMap((name) => ratios.get(name) ?? []);
+  if (own.length < 2) continue;
+  const mean = Math.exp(own.reduce((sum, ratio) => sum + Math.log(ratio), 0) / own.length);
+  printRow(COLUMNS.map(() => "").toSpliced(0, 3, `Geometric mean of ${own.length} ${group}`, "", "", mean.toFixed(2)));
 }
 
 if (chosen.includes("layers")) {

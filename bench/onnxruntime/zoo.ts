@@ -4,10 +4,16 @@ import { join } from "node:path";
 import { type DType, type Elements, elementsOfBytes } from "@rt/graph/internal";
 import { pythonFor, run } from "../speed/workloads.ts";
 
-/** The float models: encoders, decode steps and convolutions. make.py has quantized and other ones too. */
+/** The float models: encoders, decode steps and convolutions. */
 export const FLOAT_MODELS: readonly string[] = [
   ...["minilm-1x32", "minilm", "minilm-8x64", "minilm-1x500", "distilbert", "t5-encoder", "whisper-encoder", "dinov2"],
   ...["distilgpt2", "smollm2", "resnet50", "mobilenetv3", "detr"],
+];
+
+/** The files that people ship: quantized, fused by onnxruntime's tools, or with control flow and recurrence. */
+export const SHIPPED_MODELS: readonly string[] = [
+  ...["minilm-q8", "minilm-q4", "minilm-f16", "smollm2-q4", "resnet50-qdq", "whisper-encoder-q8", "whisper-decoder-q8"],
+  ...["minilm-fused", "minilm-optimized", "whisper-decoder", "t5-decoder", "lstm", "piper", "kokoro"],
 ];
 
 const DTYPES = { float32: "f32", int64: "i64", bool: "i1" } as const;

@@ -1,8 +1,9 @@
 // Finds the products that a model itself states in half precision, and that tensor cores may therefore take unasked.
 import { conv, convTranspose, type Kernel, linear, linearBlocks, type Precision } from "@rt/kernels/internal";
 import { beforeBroadcast } from "../build/emit.ts";
+import { exactHalfType } from "../fuse/narrow-weights.ts";
 import { weightsOf } from "../fuse/products.ts";
-import type { Graph, Node } from "../graph.ts";
+import type { Graph, Node, Value } from "../graph.ts";
 import { usersOf } from "./rewrite.ts";
 
 /** A product of halves is built as one of f32, with a cast that the model does not state. */
@@ -23,8 +24,13 @@ function commonHalf(nodes: readonly Node[]): Precision | undefined {
 export function precisionsOf(graph: Graph, asked: Precision): (kernel: Kernel) => Precision {
   const nodes = [...usersOf(graph).keys()];
   const products = nodes.filter((node) => node.operation.kind === "matmul" && node.operands[1].isConstant);
-  const ofWeights = (type: string): Precision | undefined =>
-    commonHalf(products.filter((node) => weightsOf(node)?.dtype === type));
+  function ofWeights(type: string): Precision | undefined {
+    const own = commonHalf(products.filter((node) => weightsOf(node)?.dtype === type));
+    // A product in f32 whose weights are stored in 16 bits takes the same kernel.
+    const isNarrowed = (weights: Value | undefined): boolean =>
+      weights?.dtype === "f32" && Boolean(exactHalfType(weights));
+    return own && !products.map(weightsOf).some(isNarrowed) ? own : undefined;
+  }
   const ofConvs = commonHalf(nodes.filter(({ operation: { kind } }) => kind === "conv" || kind === "convTranspose"));
   const stated = new Map<Kernel, Precision | undefined>([
     [linear.f16, ofWeights("f16")],

@@ -123,7 +123,11 @@ export function matchIntegerProduct(node: Node, pass: Pass): IntegerProduct | un
     const scale = rescaling.scale ? pass.map(rescaling.scale) : x.scale;
     const { quantization, isRange } = quantizationOf(scale, x.zero);
     const inner =
-      rescaling.bias && [...factors, reshape(scale, [])].reduce((a, b) => mul(a, b), cast(reshape(pass.map(rescaling.bias), [size.product(rescaling.bias.shape)]), "f32"));
+      rescaling.bias &&
+      [...factors, reshape(scale, [])].reduce(
+        (a, b) => mul(a, b),
+        cast(reshape(pass.map(rescaling.bias), [size.product(rescaling.bias.shape)]), "f32"),
+      );
     const bias = inner && ending.bias ? add(inner, ending.bias) : (inner ?? ending.bias);
     return {
       tensors: {
