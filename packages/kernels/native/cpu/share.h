@@ -35,7 +35,7 @@ struct Share {
 
   // Keeps a number that is even for the threads, and lets a long job make up for one that is slow.
   bool KeepForWork(float multiply_adds) {
-    constexpr float kLeastPart = 1 << 20;
+    constexpr float kLeastPart = 1 << 18;
     const float parts = multiply_adds / (kLeastPart * threads);
     return KeepAtMost(threads * (parts < 1 ? 1 : parts < count ? Index(parts) : count));
   }
