@@ -11,6 +11,8 @@ describeCases("choosing elements", {
   "Unique rows": (g, input) => g.node("Unique", [input(["long", 2], "i64", 0, 3)], 4, { axis: 0, sorted: 0 }),
   NonMaxSuppression: (g, input) =>
     g.op("NonMaxSuppression", [input(["n", "long", 4]), input(["n", 2, "long"]), i64([30]), f32([0.2]), f32([0.8])]),
+  "Split of nothing, by sizes that a call gives": (g, input) =>
+    g.node("Split", [input([0]), input([2], "i64", 0, 0)], 2),
   OneHot: (g, input) => g.op("OneHot", [input(["n", 2], "i64", -5, 5), i64(4), f32([2, 3])], { axis: 1 }),
   ReverseSequence: (g, input) => g.op("ReverseSequence", [input(["t", "n", 2]), input(["n"], "i64", 1, 2)]),
 });

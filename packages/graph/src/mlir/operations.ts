@@ -220,6 +220,7 @@ const WRITERS: { readonly [K in Kind]: Writer<K> } = {
 
   slice(code, { starts, steps }, [x], result) {
     const { shape } = x;
+    if (shape.includes(0)) return code.empty(x.dtype, withoutOnes(result.shape));
     // The compiler fails on a gather from a view whose neighbours in its last axis are not neighbours in memory.
     const isStrided = result.shape.findLastIndex((each) => each !== 1) < shape.findLastIndex((each) => each !== 1);
     const isView = !isStrided || result.shape.every((each) => each === 1);
