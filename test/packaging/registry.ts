@@ -18,8 +18,10 @@ async function freePort() {
 /** The folders of the outside packages that rt needs at run time. The registry has no uplink, so it gets them too. */
 function outsideDependencies(folder: string, found = new Set<string>()) {
   const { dependencies = {} } = JSON.parse(readFileSync(join(folder, "package.json"), "utf8"));
+  // pnpm links a package's dependencies into the node_modules folder that holds it.
+  const modules = folder === ROOT ? join(ROOT, "node_modules") : folder.replace(/(.*\/node_modules)\/.*/, "$1");
   for (const name of Object.keys(dependencies)) {
-    const path = realpathSync(folder === ROOT ? join(ROOT, "node_modules", name) : join(folder, "..", name));
+    const path = realpathSync(join(modules, name));
     if (!found.has(path)) outsideDependencies(path, found.add(path));
   }
   return found;
