@@ -3,6 +3,7 @@ import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
+import { promisedBy, samplesOf } from "../docs/samples.ts";
 import { ROOT, succeed } from "../support/run-process.ts";
 
 const PROGRAM = `import { load, tensor } from "rt";
@@ -23,4 +24,12 @@ test.runIf(process.env.RT_TEST_LARGE)("installed from a git URL, rt runs a model
   expect(await succeed(["node", "--input-type=module", "-e", PROGRAM, source], options)).toBe("Tensor 2x1xf32 [1, 0]");
   const command = ["npx", "--no", "rt", "run", `--module=${source}`, "--function=xor", "--input=1x2xf32=1,0"];
   expect(await succeed(command, options)).toContain("1x1xf32=[1]");
+
+  expect(samplesOf("README.md")).not.toEqual([]);
+  for (const code of samplesOf("README.md")) {
+    writeFileSync(join(cwd, "sample.mjs"), code);
+    expect(`${await succeed(["node", "sample.mjs"], options)}\n`).toBe(promisedBy(code));
+  }
+  await succeed(["npx", "--no", "rt", "compile", source], options);
+  expect(await succeed(["npx", "--no", "rt", "dump", "--typescript", "model.vmfb"], options)).toContain('from "rt";');
 });

@@ -1,6 +1,6 @@
 // Lays the built packages out as they are published: each one, and one with its addons for this platform.
 import { execFileSync } from "node:child_process";
-import { cpSync, existsSync, mkdirSync, readdirSync, rmSync, writeFileSync } from "node:fs";
+import { cpSync, existsSync, mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { type Manifest, type Package, PACKAGES, ROOT } from "./workspace.ts";
 
@@ -80,9 +80,13 @@ function stagePackage(source: Package, target: string): string[] {
     peerDependencies: pinned(manifest.peerDependencies),
     optionalDependencies: hasAddons ? Object.fromEntries(prebuilt) : undefined,
   });
-  for (const path of ["README.md", ...(manifest.files ?? [])]) {
-    cpSync(join(source.folder, path), join(staged, path), { recursive: true });
-  }
+  for (const path of manifest.files ?? []) cpSync(join(source.folder, path), join(staged, path), { recursive: true });
+  // A tarball lacks the manual, so a link to it becomes the page's name.
+  const readme = readFileSync(join(source.folder, "README.md"), "utf8");
+  writeFileSync(
+    join(staged, "README.md"),
+    readme.replace(/\[([^\]]*)\]\(\.\.\/\.\.\/([^)#]*)[^)]*\)/g, "$1 (`$2` in rt's repository)"),
+  );
   return [staged, ...(hasAddons ? buildsOf(source) : []).map((build) => stageAddons(source, build, target))];
 }
 

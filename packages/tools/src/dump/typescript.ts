@@ -2,6 +2,9 @@ import { findElementType, isInteger } from "@rt/hal/internal";
 import { describeFunction, type FunctionDescription, type ValueDescription as Port } from "@rt/runtime";
 import type { Module } from "@rt/vm";
 
+/** An install from git has all the packages in one, which is called `rt`. */
+const RUNTIME_PACKAGE = import.meta.dirname.includes("/dist/bundle/node_modules/") ? "rt" : "@rt/runtime";
+
 type Direction = "argument" | "result";
 
 const RESERVED = new Set(
@@ -77,7 +80,7 @@ export function generateTypeScript(module: Module): string {
   const imports = ["Results", "Tensor", "Value"].filter((name) => new RegExp(`\\b${name}\\b`).test(code));
   const lines = [
     '// Written by "rt dump --typescript". Use it as in: await load<Functions>("model.vmfb")',
-    ...(imports.length > 0 ? [`import type { ${imports.join(", ")} } from "@rt/runtime";`] : []),
+    ...(imports.length > 0 ? [`import type { ${imports.join(", ")} } from "${RUNTIME_PACKAGE}";`] : []),
     "",
     "export interface Functions {",
     ...members,
