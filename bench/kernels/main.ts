@@ -30,7 +30,7 @@ function measure(workload: Workload): string[] {
   ];
   const [seconds, peak] = execFileSync(runnerPath(), args, { input, encoding: "utf8" }).split(" ").map(Number);
   const rate = (2 * multiplyAdds) / seconds;
-  const weightBytes = (lengths.weights ?? 0) * (kernel.tensors[1].type === "f32" ? 4 : 2);
+  const weightBytes = (lengths.weights ?? 0) * (Number(kernel.tensors[1].type.slice(1)) / 8);
   return [
     (seconds * 1e6).toFixed(1),
     (rate / 1e9).toFixed(0),

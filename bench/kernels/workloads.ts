@@ -5,10 +5,15 @@ import {
   conv,
   convTranspose,
   depthwise,
+  integerProduct,
+  integerProductToBytes,
   type Kernel,
   linear,
+  linearBlocks,
   matmul,
+  packedBlocksLength,
   packedConvLength,
+  packedIntegersLength,
   packedMatrixLength,
   Residual,
   type WeightFormat,
@@ -122,6 +127,35 @@ function image(kernel: Kernel, [size, channels, outChannels, taps, stride]: numb
   };
 }
 
+function inBlocks(rows: number, depth: number, columns: number, bits: 4 | 8, roundsX: boolean): Workload {
+  const plain = product(rows, depth, columns, "bias");
+  const format = { bits, blockSize: 32, hasHalfScales: true, hasZeros: false, hasOffsets: false };
+  return {
+    ...plain,
+    name: `linear ${bits} bits ${rows}x${depth}x${columns}${roundsX ? " rounded" : ""}`,
+    kernel: linearBlocks,
+    scalars: { ...plain.scalars, bits, blockSize: 32, hasHalfScales: 1, roundsX: Number(roundsX) },
+    lengths: { ...plain.lengths, weights: packedBlocksLength(format, depth, columns) },
+  };
+}
+
+/** As `image`. With no ending, the result is bytes. */
+function ofBytes(shape: number[], ending?: Ending): Workload {
+  const plain = image(conv, shape, ending ?? "bias");
+  const kernel = ending ? integerProduct : integerProductToBytes;
+  const scalars = Object.entries({ ...plain.scalars, yScale: 1, yHigh: 255 }).filter(([name]) =>
+    (kernel as Kernel).scalars.includes(name),
+  );
+  const weights = packedIntegersLength(shape[1] * shape[3] ** 2, shape[2]);
+  return {
+    ...plain,
+    name: plain.name.replace("conv", kernel.symbol.slice(3, -3)),
+    kernel,
+    scalars: Object.fromEntries(scalars),
+    lengths: { ...plain.lengths, weights, quantization: 2 },
+  };
+}
+
 const RESNET_STAGES = [56, 28, 14, 7].map((size) => [size, (64 * 56) / size]);
 
 export const WORKLOADS: Readonly<Record<string, readonly Workload[]>> = {
@@ -168,6 +202,21 @@ export const WORKLOADS: Readonly<Record<string, readonly Workload[]>> = {
       [14, 240, 240, 5, 1],
       [7, 576, 576, 5, 1],
     ].map((shape) => image(depthwise, shape, "hardSwish")),
+  ],
+  Quantized: [
+    ...[1, 16, 256].flatMap((rows) => [
+      inBlocks(rows, 576, 3072, 4, false),
+      inBlocks(rows, 576, 3072, 4, true),
+      inBlocks(rows, 576, 3072, 8, true),
+    ]),
+    ofBytes([12, 384, 384, 1, 1], "bias"),
+    ofBytes([12, 384, 1536, 1, 1], "gelu"),
+    ofBytes([12, 1536, 384, 1, 1], "residual"),
+    ofBytes([224, 3, 64, 7, 2]),
+    ...RESNET_STAGES.flatMap(([size, width]) => [
+      ofBytes([size, width, width, 3, 1]),
+      ofBytes([size, width, 4 * width, 1, 1]),
+    ]),
   ],
   "U-Net": [image(convTranspose, [32, 256, 128, 2, 2], "bias"), image(convTranspose, [32, 128, 64, 4, 2], "relu")],
 };

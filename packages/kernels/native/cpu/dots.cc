@@ -44,21 +44,21 @@ struct ByteForm {
 constexpr int kBlockRows = kLanes == 16 ? 6 : kLanes == 8 ? 4 : 3, kBlockPanels = kLanes == 16 ? 2 : 1;
 
 template <int kBits, int kRows, int kPanels>
-void MultiplyBlocks(const BlockTile& tile) {
+void MultiplyBlocks(const BlockTile tile) {
   constexpr int kVectors = kPanels * kPanelVectors;
   const BlockLayout layout = tile.layout;
   const Index row_bytes = tile.a_row_bytes, panel_bytes = layout.panel_bytes;
   const Index ahead = tile.prefetches ? kPanels * panel_bytes : 0;
   const char *a = tile.a, *b = tile.b, *head = b + layout.heads_at;
-  Vec sums[kRows][kVectors];
+  // These are touched once in a block, and leave the registers to the sums of integers.
+  auto* const sums = reinterpret_cast<UnalignedVec(*)[kSumsStride / kLanes]>(tile.sums);
   RT_FOR_SUMS sums[i][j] = Vec{};
   for (Index block = 0; block < layout.count; block++, head += layout.head_bytes) {
     // Signed dots take a code of 8 bits less its middle.
     constexpr bool kCenters = kBits == 8 && kDotsAreSigned;
     Bits dots[kRows][kVectors];
     RT_FOR_SUMS dots[i][j] = kCenters ? Bits{} : SplatQuad(&tile.BlockOf(i, block).start);
-    const char* const end = b + layout.lines * kLineBytes;
-    do {
+    for (const char* const end = b + layout.lines * kLineBytes; b < end; b += kLineBytes) {
       Bits line[kVectors];
       RT_UNROLL for (int j = 0; j < kVectors; j++) {
         const char* from = b + j / kPanelVectors * panel_bytes + j % kPanelVectors * kVectorBytes;
@@ -72,7 +72,7 @@ void MultiplyBlocks(const BlockTile& tile) {
                                   : DotSmallQuads(dots[i][j], line[j] >> shift & 0x0f0f0f0f, quad);
         }
       }
-    } while ((b += kLineBytes) != end);
+    }
     RT_UNROLL for (int j = 0; j < kVectors; j++) {
       const char* own = head + j / kPanelVectors * panel_bytes;
       if (j % kPanelVectors == 0) PrefetchToL2(own, ahead);
@@ -84,8 +84,6 @@ void MultiplyBlocks(const BlockTile& tile) {
       RT_UNROLL for (int i = 0; i < kRows; i++) sums[i][j] += shifts * tile.BlockOf(i, block).sum;
     }
   }
-  float* const to = tile.sums;
-  RT_FOR_SUMS Store(to + i * kSumsStride + j * kLanes, sums[i][j]);
 }
 
 template <int kRows, int kPanels>
