@@ -120,6 +120,7 @@ test.each<[unknown, object, string]>([
   [7, {}, "a text, an array of tokens or an array of messages"],
   [Array(256).fill(1), {}, "the prompt has 256 tokens, but the context holds 256"],
   ["x".repeat(1e7), {}, "the text has 10000000 characters"],
+  ["x".repeat(6000), {}, "the text has more than the 256 tokens"],
   [[{ role: "tool", content: "" }], {}, "no tools here"],
   [[1], { max_tokens: 3 }, '"max_tokens"'],
   [[1], { temperature: NaN }, '"temperature"'],

@@ -1,3 +1,4 @@
+import { connect } from "node:net";
 import { setTimeout } from "node:timers/promises";
 import { type Engine, openEngine, type Server, type ServerOptions, startServer } from "@rt/llm";
 import OpenAI from "openai";
@@ -183,6 +184,18 @@ test("a full queue refuses, and a client that leaves frees its place and its pag
   controller.abort();
   await Promise.all([waiting, untilIdle()]);
   await client.chat.completions.create(SHORT);
+});
+
+test("a client that pipelines two requests and leaves stops both", async () => {
+  const [, { url }] = await serve();
+  const body = JSON.stringify(ENDLESS);
+  const socket = connect(Number(new URL(url).port), "127.0.0.1");
+  socket.write(
+    `POST /v1/chat/completions HTTP/1.1\r\nHost: a\r\nContent-Length: ${body.length}\r\n\r\n${body}`.repeat(2),
+  );
+  await vi.waitFor(() => expect(engine.statistics().running).toBe(2), 10_000);
+  socket.destroy();
+  await untilIdle();
 });
 
 test("closing lets the answers under way end, until its signal cuts them off", async () => {

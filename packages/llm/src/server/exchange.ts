@@ -16,7 +16,14 @@ export class Exchange {
   ) {
     // Each choice of an answer listens.
     setMaxListeners(0, this.signal);
-    response.once("close", () => this.#controller.abort());
+    // A response that waits behind another on its connection does not hear of that closing.
+    const { socket } = request;
+    const end = (): void => {
+      socket.off("close", end);
+      this.#controller.abort();
+    };
+    response.once("close", end);
+    socket.setMaxListeners(0).once("close", end);
   }
 
   /** Past the limit it keeps nothing, but leaves the connection open, so that the client can read the refusal. */
@@ -48,6 +55,8 @@ export class Exchange {
   /** The context limits an answer, so what a slow client leaves unread is limited too. */
   sendEvent(value: unknown): void {
     const { response } = this;
+    // One choice may fail while others have tokens ready.
+    if (response.writableEnded) return;
     if (!response.headersSent)
       response.writeHead(200, { "content-type": "text/event-stream", "cache-control": "no-cache" });
     response.write(`data: ${JSON.stringify(value)}\n\n`);

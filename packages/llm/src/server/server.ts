@@ -49,7 +49,7 @@ export async function startServer(options: ServerOptions): Promise<Server> {
   const server = createServer({ keepAliveTimeout: KEEP_ALIVE_MS }, (request, response) => {
     const exchange = new Exchange(request, response);
     open.add(exchange);
-    response.once("close", () => {
+    exchange.signal.addEventListener("abort", () => {
       open.delete(exchange);
       if (api.isDraining && open.size === 0) server.closeAllConnections();
     });

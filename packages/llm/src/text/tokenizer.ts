@@ -6,6 +6,14 @@ import type { ChatMessage, ChatTemplate } from "./chat-template.ts";
 /** Unicode's noncharacters, which no normalizer changes, in an order that no message can know. */
 const BREAK = String.fromCharCode(...Array.from(randomBytes(16), (byte) => 0xfdd0 + (byte & 31)));
 
+/** More than a cut through a word can add. */
+const CUT_TOKENS = 128;
+/** Prose and code have about 4. Only long runs of one character come near this. */
+const MOST_CHARACTERS_PER_TOKEN = 16;
+
+const tooLong = (limit: number): Refusal =>
+  new Refusal("OUT_OF_RANGE", `the text has more than the ${limit} tokens that the context holds`);
+
 type PreTokenizer = (text: string, options: unknown) => string[];
 
 /** Hugging Face's tokenizer, with a model's chat template. */
@@ -17,7 +25,6 @@ export class Tokenizer {
   readonly #specialIds: ReadonlySet<number>;
   /** Matches the first character of each special token. */
   readonly #specialStart: RegExp;
-  readonly #longestToken: number;
 
   /** Takes the contents of tokenizer.json and tokenizer_config.json. */
   constructor(definition: object, config: object, template?: ChatTemplate) {
@@ -27,9 +34,7 @@ export class Tokenizer {
     this.#specialIds = new Set(special.map(({ id }) => id));
     const spellings = special.map(({ content }) => content.replace(/[\\^$.*+?()[\]{}|/]/g, "\\$&"));
     this.#specialStart = new RegExp(`(?=${spellings.join("|") || "(?!)"})[^]`, "gu");
-    const vocabulary = inner.get_vocab();
-    this.size = vocabulary.size;
-    this.#longestToken = [...vocabulary.keys()].reduce((most, token) => Math.max(most, token?.length ?? 0), 1);
+    this.size = inner.get_vocab().size;
 
     // The library looks for special tokens first, and pre-tokenizes what lies between. That is where breaks come out.
     const split = (inner.pre_tokenizer as PreTokenizer | null) ?? ((text) => [text]);
@@ -37,16 +42,25 @@ export class Tokenizer {
     inner.pre_tokenizer = unbroken as HubTokenizer["pre_tokenizer"];
   }
 
-  /** A text that cannot fit in `limit` tokens is refused unread. Others may still come to more. */
-  encode(text: string, limit: number): number[] {
-    this.#checkLength(text.length, limit);
-    return this.#inner.encode(text).ids;
+  /** A text of far more than `limit` tokens is refused before its end is read. Others may still come to more. */
+  encode(text: string, limit: number, addsSpecial: boolean = true): number[] {
+    const mostCharacters = MOST_CHARACTERS_PER_TOKEN * (limit + CUT_TOKENS);
+    if (text.length > mostCharacters) {
+      throw new Refusal(
+        "OUT_OF_RANGE",
+        `the text has ${text.length} characters, but the limit for this context is ${mostCharacters}`,
+      );
+    }
+    // Tokenizing takes seconds for a megabyte, during which nothing else runs.
+    for (let length = 4 * (limit + CUT_TOKENS); 2 * length < text.length; length *= 2) {
+      if (this.#inner.encode(text.slice(0, length)).ids.length > limit + CUT_TOKENS) throw tooLong(limit);
+    }
+    return this.#inner.encode(text, { add_special_tokens: addsSpecial }).ids;
   }
 
   /** As `encode`, for a text in which no special token counts as one. */
   encodeAsText(text: string, limit: number): number[] {
-    this.#checkLength(text.length, limit);
-    return this.#inner.encode(this.#breakSpecial(text)).ids;
+    return this.encode(this.#breakSpecial(text), limit);
   }
 
   encodeChat(messages: readonly ChatMessage[], limit: number): number[] {
@@ -57,12 +71,12 @@ export class Tokenizer {
         "messages",
       );
     }
-    let length = 0;
-    const text = this.#template.render(messages, (content) => {
-      this.#checkLength((length += content.length + 1), limit);
-      return this.#breakSpecial(content);
-    });
-    return this.#inner.encode(text, { add_special_tokens: false }).ids;
+    if (messages.length > limit) throw tooLong(limit);
+    return this.encode(
+      this.#template.render(messages, (content) => this.#breakSpecial(content)),
+      limit,
+      false,
+    );
   }
 
   decode(tokens: readonly number[], spellsSpecial: boolean = false): string {
@@ -79,13 +93,5 @@ export class Tokenizer {
 
   #breakSpecial(text: string): string {
     return text.replace(this.#specialStart, `$&${BREAK}`);
-  }
-
-  #checkLength(characters: number, limit: number): void {
-    if (characters <= limit * this.#longestToken) return;
-    throw new Refusal(
-      "OUT_OF_RANGE",
-      `the text has ${characters} characters or more, but the context holds ${limit} tokens`,
-    );
   }
 }
