@@ -246,6 +246,13 @@ const ROUNDED: Cases = {
     "linear_blocks",
     (g, input) => inBlocks(g, input(["n", "t", 96]), 4, bytes(20, 2), { accuracy_level: 4 }),
   ],
+  "MatMulNBits in f16": [
+    "linear_blocks",
+    (g, input) => {
+      const inputs = [cast(g, input(["n", "t", 96]), "f16"), bytes(20, 3, 16), random.tensor("f16", [20, 3], 0, 0.05)];
+      return cast(g, g.op("com.microsoft.MatMulNBits", inputs, { K: 96, N: 20, bits: 4, block_size: 32 }), "f32");
+    },
+  ],
   DynamicQuantizeLSTM: [
     "linear recurrent",
     (g, input) => {
@@ -293,6 +300,13 @@ describe("the kernels of", () => {
 
 test("a model in f16 leaves nothing between its kernels", () => {
   expect(programOf(ROUNDED["layers in f16"][1])).not.toContain("linalg.generic");
+});
+
+test("a table of 4 bits that is gathered from stays so", () => {
+  const [table, scales] = [bytes(256, 128), floats(256, 8)];
+  const attributes = { bits: 4, block_size: 32 };
+  programOf((g, input) => g.op("com.microsoft.GatherBlockQuantized", [table, input(["n"], "i64"), scales], attributes));
+  expect(statSync(weightsPath).size).toBeLessThan((256 * 256 * 6) / 8);
 });
 
 test("weights of 4 bits take 4 bits each, and their scales", () => {
