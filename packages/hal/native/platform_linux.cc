@@ -36,12 +36,14 @@ unsigned UsableCores() {
 }
 
 void ExpectWholeWrite(void* memory, uint64_t size) {
-  // Faulting small pages in takes most of a large copy's time. The C library maps a block of this size by itself, so
-  // the advice splits no mapping that outlives it.
-  constexpr uintptr_t kMinSize = 32 << 20, kHugePage = 2 << 20;
+  // Faults take most of a large copy's time, and cost less all at once. Huge pages are no help: where a virtual
+  // machine gives free memory back to its host, they take several times as long.
+  constexpr uintptr_t kMinSize = 32 << 20, kLargestPage = 64 << 10;
+  // MADV_POPULATE_WRITE, which older headers lack, and kernels before 5.14 refuse.
+  constexpr int kPopulate = 23;
   if (size < kMinSize) return;
-  const uintptr_t start = reinterpret_cast<uintptr_t>(memory), first = (start + kHugePage - 1) & -kHugePage;
-  madvise(reinterpret_cast<void*>(first), ((start + size) & -kHugePage) - first, MADV_HUGEPAGE);
+  const uintptr_t start = reinterpret_cast<uintptr_t>(memory), first = (start + kLargestPage - 1) & -kLargestPage;
+  madvise(reinterpret_cast<void*>(first), ((start + size) & -kLargestPage) - first, kPopulate);
 }
 
 }  // namespace rt::hal
