@@ -8,7 +8,7 @@ import { openDevice } from "@rt/runtime";
 import { loadProgram, saveProgram } from "../../test/support/cuda.ts";
 import { type Input, makeMissing } from "../onnxruntime/zoo.ts";
 import { pythonFor } from "../speed/workloads.ts";
-import { millisecondsOf, noise } from "./measure.ts";
+import { millisecondsOf, noise, WARM_UP_MS } from "./measure.ts";
 import { loadModule, saveModule } from "./modules.ts";
 import { productsProgram, timeProduct } from "./products.ts";
 
@@ -24,6 +24,8 @@ if (positionals.some((step) => step !== "prepare" && step !== "run")) {
   throw new Error("usage: pnpm bench:gpu [--zoo=DIR] [--folder=DIR] [prepare | run]");
 }
 
+/** V8 optimizes a host program only after a thousand calls or so. PyTorch runs as long, so the card is as warm for both. */
+const JIT_WARM_UP_MS = 1000;
 const PRECISIONS = ["f32", "tf32"] as const;
 const MODELS: readonly [string, number[]][] = [
   ["minilm", [1, 32]],
@@ -66,7 +68,9 @@ async function run(): Promise<void> {
   });
   const answers = createInterface(python.stdout)[Symbol.asyncIterator]();
   async function timePeer(name: string, sizes: number[], precision: string): Promise<number> {
-    python.stdin.write(`${JSON.stringify({ name, sizes, precision })}\n`);
+    python.stdin.write(
+      `${JSON.stringify({ name, sizes, precision, warm_up: (name === "product" ? WARM_UP_MS : JIT_WARM_UP_MS) / 1000 })}\n`,
+    );
     const answer = await answers.next();
     if (answer.done) throw new Error("pytorch.py failed");
     return Number(answer.value);
@@ -81,7 +85,7 @@ async function run(): Promise<void> {
         const peer = await timePeer(name, shape, precision);
         using model = await loadModule(device, folder, name, precision);
         const call = model.bind(inputsOf(name, shape));
-        const own = millisecondsOf(() => call().forEach((result) => result.dispose()));
+        const own = millisecondsOf(() => call().forEach((result) => result.dispose()), JIT_WARM_UP_MS);
         print(`${name} ${shape.join("x")}`, precision, own.toFixed(3), peer.toFixed(3), (own / peer).toFixed(2));
       }
     }

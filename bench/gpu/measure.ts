@@ -1,10 +1,11 @@
 import { figureOf } from "../speed/measure.ts";
 
 /** pytorch.py takes as long. */
-const [WARM_UP_MS, MEASURE_MS] = [200, 300];
+const MEASURE_MS = 300;
+export const WARM_UP_MS = 200;
 
 /** The median time of a call. */
-export function millisecondsOf(call: () => void): number {
+export function millisecondsOf(call: () => void, warmUpMs: number = WARM_UP_MS): number {
   const sample = (duration: number): number[] => {
     const times: number[] = [];
     for (const end = performance.now() + duration; performance.now() < end || times.length < 5;) {
@@ -14,7 +15,7 @@ export function millisecondsOf(call: () => void): number {
     }
     return times;
   };
-  sample(WARM_UP_MS);
+  sample(warmUpMs);
   return figureOf(sample(MEASURE_MS)).median;
 }
 

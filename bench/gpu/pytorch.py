@@ -10,7 +10,7 @@ import timm
 import torch
 from transformers import BertConfig, BertModel
 
-WARM_UP, MEASURE, REPEATS = 0.2, 0.3, 20
+MEASURE, REPEATS = 0.3, 20
 
 
 def minilm(batch: int, length: int) -> Callable[[], object]:
@@ -44,7 +44,7 @@ def sample(graph: torch.cuda.CUDAGraph, duration: float) -> list[float]:
 
 
 @torch.no_grad()
-def measure(name: str, sizes: list[int], precision: str) -> float:
+def measure(name: str, sizes: list[int], precision: str, warm_up: float) -> float:
     torch.backends.cuda.matmul.allow_tf32 = torch.backends.cudnn.allow_tf32 = precision == "tf32"
     work = {"minilm": minilm, "resnet50": resnet50, "product": product}[name](*sizes)
     with torch.cuda.stream(torch.cuda.Stream()):
@@ -55,7 +55,7 @@ def measure(name: str, sizes: list[int], precision: str) -> float:
     graph = torch.cuda.CUDAGraph()
     with torch.cuda.graph(graph):
         work()
-    sample(graph, WARM_UP)
+    sample(graph, warm_up)
     return statistics.median(sample(graph, MEASURE)) / (REPEATS if name == "product" else 1)
 
 

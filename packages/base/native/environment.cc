@@ -12,6 +12,8 @@ constexpr int64_t kReportStep = 256 << 10;
 // It hears of a fall only when that is this large. Memory that is freed and taken again in time, as by a model that is
 // replaced, would otherwise count as growth, and start a full collection each time.
 constexpr int64_t kReportedFall = 64 << 20;
+// While it frees nothing itself, a fall must be larger still, as each call of a model takes and frees its transients.
+constexpr int64_t kReportedFallWithoutGarbage = 1 << 30;
 // About what a native object and its guard take, so that many small ones also prompt a collection.
 constexpr int64_t kObjectOverhead = 256;
 constexpr uint64_t kLargestReportedSize = uint64_t{1} << 40;
@@ -86,7 +88,8 @@ void Environment::Set(uint32_t slot, rt_object* object, uint64_t native_size) {
   slots_[slot].native_size = std::min(native_size, kLargestReportedSize) + kObjectOverhead;
   held_size_ += slots_[slot].native_size;
   // Last, as it may start a collection, whose finalizers change the slots.
-  if (held_size_ - reported_size_ >= kReportStep || reported_size_ - held_size_ >= kReportedFall) ReportNativeSize();
+  const int64_t fall = has_found_garbage_ ? kReportedFall : kReportedFallWithoutGarbage;
+  if (held_size_ - reported_size_ >= kReportStep || reported_size_ - held_size_ >= fall) ReportNativeSize();
 }
 
 // This also runs inside collections, so the collector learns of the change with the next `Set`.
@@ -99,11 +102,13 @@ void Environment::Clear(uint32_t slot) {
 void Environment::ReportNativeSize() {
   if (!env_) return;
   const int64_t change = held_size_ - std::exchange(reported_size_, held_size_);
+  if (change < 0) has_found_garbage_ = false;
   int64_t total;
   napi_adjust_external_memory(env_, change, &total);
 }
 
 void Environment::FreeSlot(uint32_t slot) {
+  has_found_garbage_ |= Get(slot) != nullptr;
   Clear(slot);
   slots_[slot].has_guard = false;
   free_slots_.push_back(slot);

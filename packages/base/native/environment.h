@@ -43,6 +43,8 @@ class Environment : public rt_base {
   std::vector<uint32_t> free_slots_;
   int64_t held_size_ = 0;
   int64_t reported_size_ = 0;
+  // Since the last fall that was reported.
+  bool has_found_garbage_ = false;
 };
 
 }  // namespace rt

@@ -26,7 +26,11 @@ const LIBRARIES = ["libnvrtc-builtins.so.12.4", "libnvrtc.so.12"];
 
 /** The oldest card that the kernels run on. The driver builds their PTX for any later one. */
 export const LEAST_KERNEL_CAPABILITY = 80;
-const OPTIONS = [`--gpu-architecture=compute_${LEAST_KERNEL_CAPABILITY}`, "--std=c++17"];
+const OPTIONS = [
+  `--gpu-architecture=compute_${LEAST_KERNEL_CAPABILITY}`,
+  "--std=c++17",
+  "--device-as-default-execution-space",
+];
 
 /** NVRTC states its own release's version, which older drivers refuse. The kernels use nothing newer than this. */
 const PTX_VERSION = ".version 7.0";

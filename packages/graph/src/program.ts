@@ -3,6 +3,7 @@ import { type NewParameter, writeParameters } from "@rt/formats";
 import { cudaSource, type Precision } from "@rt/kernels/internal";
 import { bytesOf } from "./dtype.ts";
 import { fuse } from "./fuse/fuse.ts";
+import { fuseReductions } from "./fuse/reductions.ts";
 import type { Graph } from "./graph.ts";
 import type { KernelTarget } from "./mlir/failures.ts";
 import { writeModule } from "./mlir/module.ts";
@@ -59,7 +60,9 @@ export function optimize(graph: Graph, options: Omit<ProgramOptions, "mlirPath" 
   // Tensor cores round as they load, so weights keep their layout there.
   if (target) fuse(graph, target === "cpu" && precision === "bf16" ? "bf16" : "f32");
   lower(graph);
-  if (precisions) planLaunches(graph, precisions);
+  if (!precisions) return;
+  fuseReductions(graph);
+  planLaunches(graph, precisions);
 }
 
 /** Optimizes a graph, and writes what IREE's compiler takes. */

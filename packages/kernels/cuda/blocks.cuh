@@ -136,5 +136,5 @@ RT_DEVICE void LinearBlocksByRows(const Arguments& a) {
       Exchange(sums.at[n], distance);
   if (ThreadIndex() % 32 < 4) StoreQuad(SharedMemory() + ThreadIndex() / 32 * 16 + ThreadIndex() % 4 * 4, sums);
   SyncBlock();
-  if (stores) ending.Store(at, SumOfSlices<kThreads / 32>(SharedMemory() + 4 * ThreadIndex(), 16), residual);
+  if (stores) ending.Finish(at, SumOfSlices<kThreads / 32>(SharedMemory() + 4 * ThreadIndex(), 16), residual);
 }

@@ -55,7 +55,7 @@ RT_DEVICE void Depthwise(const Arguments& a) {
     const Quad weights = LoadSome(a.weights + Offset(tap) * a.channels + spot.channel, spot.count);
     RT_EACH(i) sums.at[i] += x.at[i] * weights.at[i];
   });
-  ending.Store(spot.at, sums, residual);
+  ending.Finish(spot.at, sums, residual);
 }
 
 enum PoolMode { kMax, kAverage, kAverageWithPadding };

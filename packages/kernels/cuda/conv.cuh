@@ -48,9 +48,11 @@ class Windows {
     }
   }
 
-  RT_DEVICE void Copy(float* words) {
+  RT_DEVICE bool IsWhole() const { return is_whole_; }
+
+  RT_DEVICE void Copy(float* words, bool is_whole) {
     Element* const tile = reinterpret_cast<Element*>(words + 4 * Own::Piece());
-    if (is_whole_) {
+    if (is_whole) {
       CopyColumn<16>(tile, tap_);
     } else {
       Tap tap = tap_;

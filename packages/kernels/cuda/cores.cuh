@@ -19,8 +19,9 @@ class FmaCore {
   template <typename Arguments>
   RT_DEVICE FmaCore(const Arguments&, int) {}
 
-  template <int kRightStride, typename Weight>
-  RT_DEVICE void Accumulate(const float* left, const Weight* right) {
+  // It calls `meanwhile` once, when the first multiplications are under way.
+  template <int kRightStride, typename Weight, typename Meanwhile>
+  RT_DEVICE void Accumulate(const float* left, const Weight* right, Meanwhile meanwhile) {
     constexpr int kOwnDepth = Tile::kDepth / kSlices;
     static_assert(kOwnDepth > 0 && kOwnDepth % 4 == 0);
     left += row_ * Tile::kLeftStride + slice_ * kOwnDepth;
@@ -33,6 +34,7 @@ class FmaCore {
         const Quad w = {stored.at[0], stored.at[1], stored.at[2], stored.at[3]};
         RT_UNROLL for (int i = 0; i < kOwnRows; i++) RT_EACH(n) sums_[i][j].at[n] += x[i].at[step] * w.at[n];
       }
+      if (k == 0) meanwhile();
     }
   }
 
@@ -131,8 +133,8 @@ class TensorCore : WarpPlace<Tile, kOwnRows, kOwnColumns> {
   template <typename Arguments>
   RT_DEVICE TensorCore(const Arguments&, int) {}
 
-  template <int kRightStride, typename Weight>
-  RT_DEVICE void Accumulate(const float* left, const Weight* right) {
+  template <int kRightStride, typename Weight, typename Meanwhile>
+  RT_DEVICE void Accumulate(const float* left, const Weight* right, Meanwhile meanwhile) {
     static_assert(kOwnDepth > 0 && kOwnDepth % (8 * kPacked) == 0);
     left += Warp::LeftOffset(), right += Warp::RightOffset(kRightStride);
     RT_UNROLL for (int k = 0; k < kOwnDepth; k += 8 * kPacked) {
@@ -149,6 +151,7 @@ class TensorCore : WarpPlace<Tile, kOwnRows, kOwnColumns> {
         RT_EACH(n) a[n] = Precision::Pack(x[0][n], x[kPacked - 1][n]);
         RT_UNROLL for (int j = 0; j < kWide; j++) RT_EACH(n) Precision::Multiply(sums_[i][j][n], a, b[j][n]);
       }
+      if (k == 0) meanwhile();
     }
   }
 

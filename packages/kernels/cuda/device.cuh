@@ -21,7 +21,12 @@ RT_DEVICE float* SharedMemory() {
 // The value of the lane whose index differs in the bits of `distance`. The whole warp must call it.
 RT_DEVICE float Exchange(float value, int distance) { return __shfl_xor_sync(~0u, value, distance); }
 
-RT_DEVICE float FastExp(float x) { return __expf(x); }
+// Results too small for a normal float become 0, which spares three instructions.
+RT_DEVICE float FastExp(float x) {
+  asm("ex2.approx.ftz.f32 %0, %1;" : "=f"(x) : "f"(x * 1.44269504f));
+  return x;
+}
+
 RT_DEVICE float FromBits(unsigned bits) { return __uint_as_float(bits); }
 RT_DEVICE unsigned BitsOf(float x) { return __float_as_uint(x); }
 

@@ -24,8 +24,7 @@ RT_DEVICE float NormalCdf(float x) {
   return x < 0 ? tail : 1 - tail;
 }
 
-// Out of line, since the rarer activations are long.
-RT_OUTLINED float ActivateOne(float x, int activation, float alpha, float beta) {
+RT_DEVICE float ActivateOne(float x, int activation, float alpha, float beta) {
   switch (activation) {
     case kLeakyRelu:
       return x < 0 ? alpha * x : x;
@@ -42,6 +41,12 @@ RT_OUTLINED float ActivateOne(float x, int activation, float alpha, float beta) 
   }
 }
 
+// Out of line, since the rarer activations are long.
+RT_OUTLINED Quad Activate(Quad x, int activation, float alpha, float beta) {
+  RT_EACH(i) x.at[i] = ActivateOne(x.at[i], activation, alpha, beta);
+  return x;
+}
+
 // For one thread's four columns, of which `count` exist.
 template <typename Arguments>
 class Ending {
@@ -49,23 +54,38 @@ class Ending {
   RT_DEVICE Ending(const Arguments& a, int column, int count)
       : a_(a), count_(count), bias_(a.has_bias ? LoadSome(a.bias + column, count) : Quad{}) {}
 
-  // Apart from `Store`, so that several loads can be under way at once. `at` is the place in y.
+  // Apart from `Apply`, so that several loads can be under way at once. `at` is the place in y.
   RT_DEVICE Quad LoadResidual(Offset at) const {
     return a_.residual_mode == kNoResidual ? Quad{} : LoadSome(a_.residual + at, count_);
   }
 
-  RT_DEVICE void Store(Offset at, Quad sums, const Quad& residual) const {
-    RT_EACH(i) sums.at[i] += bias_.at[i];
-    if (a_.residual_mode == kBeforeActivation) RT_EACH(i) sums.at[i] += residual.at[i];
+  // Of several rows at once, so that their steps overlap.
+  template <int kRows>
+  RT_DEVICE void Apply(Quad (&sums)[kRows], const Quad (&residuals)[kRows]) const {
+#define RT_ALL(formula)                                        \
+  RT_UNROLL for (int row = 0; row < kRows; row++) RT_EACH(i) { \
+    float& x = sums[row].at[i];                                \
+    x = formula;                                               \
+  }
+    RT_ALL(x + bias_.at[i])
+    if (a_.residual_mode == kBeforeActivation) RT_ALL(x + residuals[row].at[i])
     if (a_.activation == kClamp) {
-      RT_EACH(i) sums.at[i] = Clamp(sums.at[i], a_.alpha, a_.beta);
+      RT_ALL(Clamp(x, a_.alpha, a_.beta))
     } else if (a_.activation == kGelu) {
-      RT_EACH(i) sums.at[i] *= NormalCdf(sums.at[i]);
+      RT_ALL(x * NormalCdf(x))
     } else if (a_.activation != kNone) {
-      RT_EACH(i) sums.at[i] = ActivateOne(sums.at[i], a_.activation, a_.alpha, a_.beta);
+      RT_UNROLL for (int row = 0; row < kRows; row++) sums[row] = Activate(sums[row], a_.activation, a_.alpha, a_.beta);
     }
-    if (a_.residual_mode == kAfterActivation) RT_EACH(i) sums.at[i] += residual.at[i];
-    StoreSome(a_.y + at, count_, sums);
+    if (a_.residual_mode == kAfterActivation) RT_ALL(x + residuals[row].at[i])
+#undef RT_ALL
+  }
+
+  RT_DEVICE void Store(Offset at, const Quad& result) const { StoreSome(a_.y + at, count_, result); }
+
+  RT_DEVICE void Finish(Offset at, const Quad& sums, const Quad& residual) const {
+    Quad rows[] = {sums};
+    Apply<1>(rows, {residual});
+    Store(at, rows[0]);
   }
 
  private:
@@ -81,5 +101,6 @@ struct NoEnding {
   int column, count;
 
   RT_DEVICE Quad LoadResidual(Offset) const { return {}; }
-  RT_DEVICE void Store(Offset at, const Quad& sums, const Quad&) const { StoreSome(a.y + at, count, sums); }
+  RT_DEVICE void Apply(const Quad*, const Quad*) const {}
+  RT_DEVICE void Store(Offset at, const Quad& sums) const { StoreSome(a.y + at, count, sums); }
 };

@@ -42,8 +42,8 @@ class IntegerCore : WarpPlace<Tile, kOwnRows, kOwnColumns> {
     zeros_ = LoadQuad(head + kPanelColumns), totals_ = LoadQuad(head + 2 * kPanelColumns);
   }
 
-  template <int kRightStride>
-  RT_DEVICE void Accumulate(const float* left, const unsigned* right) {
+  template <int kRightStride, typename Meanwhile>
+  RT_DEVICE void Accumulate(const float* left, const unsigned* right, Meanwhile meanwhile) {
     left += Warp::LeftOffset(), right += Warp::RightOffset(kRightStride);
     RT_UNROLL for (int k = 0; k < Tile::kDepth / kSlices; k += 8) {
       unsigned b[kWide][4][2];
@@ -59,6 +59,7 @@ class IntegerCore : WarpPlace<Tile, kOwnRows, kOwnColumns> {
         RT_UNROLL for (int j = 0; j < kWide; j++) RT_EACH(n) MultiplyI8(sums_[i][j][n], a, b[j][n]);
         MultiplyI8(row_sums_[i], a, {0x01010101, 0x01010101});
       }
+      if (k == 0) meanwhile();
     }
   }
 
@@ -103,16 +104,21 @@ class Requantization {
     return residual;
   }
 
-  RT_DEVICE void Store(Offset at, Quad sums, const Quad& residual) const {
-    RT_EACH(i) {
-      float sum = sums.at[i] + bias_.at[i];
+  template <int kRows>
+  RT_DEVICE void Apply(Quad (&sums)[kRows], const Quad (&residuals)[kRows]) const {
+    const float to_sum = 1 / a_.sum_scale, to_y = 1 / a_.y_scale;
+    RT_UNROLL for (int row = 0; row < kRows; row++) RT_EACH(i) {
+      float sum = sums[row].at[i] + bias_.at[i];
       if (a_.has_residual) {
-        sum = a_.sum_scale * Clamp(rintf(sum * (1 / a_.sum_scale)), a_.sum_low, a_.sum_high) +
-              a_.residual_scale * (residual.at[i] - a_.residual_zero);
+        sum = a_.sum_scale * Clamp(rintf(sum * to_sum), a_.sum_low, a_.sum_high) +
+              a_.residual_scale * (residuals[row].at[i] - a_.residual_zero);
       }
-      sums.at[i] = rintf(sum * (1 / a_.y_scale)) + a_.y_zero;
+      sums[row].at[i] = rintf(sum * to_y) + a_.y_zero;
     }
-    StoreBytes(a_.y + at, count_, sums, a_.y_low, a_.y_high);
+  }
+
+  RT_DEVICE void Store(Offset at, const Quad& result) const {
+    StoreBytes(a_.y + at, count_, result, a_.y_low, a_.y_high);
   }
 
  private:

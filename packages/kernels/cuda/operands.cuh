@@ -18,17 +18,19 @@ class StridedRows {
         depth_stride_(depth_stride),
         is_whole_(depth_stride == 1 && IsAligned(first, row_stride, depth)) {}
 
-  RT_DEVICE void Copy(float* tile) {
-    const auto copy = [&](int i, bool is_whole) {
+  RT_DEVICE bool IsWhole() const { return is_whole_; }
+
+  RT_DEVICE void Copy(float* tile, bool is_whole) {
+    const auto copy = [&](int i) {
       if (!Own::Has(i)) return;
       StartCopyOfSome(tile + Own::Row(i) * Tile::kLeftStride + 4 * Own::Piece(),
                       from_ + Offset(i * Own::kRowStep) * row_stride_, Own::Row(i) < rows_ ? left_ : 0, is_whole,
                       depth_stride_);
     };
-    if (is_whole_) {
-      RT_UNROLL for (int i = 0; i < Own::kCount; i++) copy(i, true);
+    if (is_whole) {
+      RT_UNROLL for (int i = 0; i < Own::kCount; i++) copy(i);
     } else {
-      RT_NO_UNROLL for (int i = 0; i < Own::kCount; i++) copy(i, false);
+      RT_NO_UNROLL for (int i = 0; i < Own::kCount; i++) copy(i);
     }
     from_ += Offset(Tile::kDepth) * depth_stride_;
     left_ -= Tile::kDepth;

@@ -43,6 +43,7 @@ struct Target {
 };
 
 // Each `Copy` of `left` and `right` starts on the next stage of its operand, with zeros past the end of the depth.
+// Where `left.IsWhole()`, it may copy 16 bytes at a time.
 template <typename Tile, typename Core, template <typename> typename End, typename Arguments, typename Left,
           typename Right>
 RT_DEVICE void MultiplyTile(const Arguments& a, Left left, Right right, int depth, const Target& target) {
@@ -76,32 +77,47 @@ RT_DEVICE void MultiplyTile(const Arguments& a, Left left, Right right, int dept
   Core core(a, target.first_column + column);
   const int steps = CeilDiv(depth, Tile::kDepth);
   int filled = 0, used = 0;
-  const auto fill = [&](int step) {
-    if (step < steps) {
-      left.Copy(shared + filled * kStageLength);
-      right.template Copy<kRightStride>(right_of(filled));
-    }
-    EndCopyGroup();
+  const auto fill = [&](bool is_whole) {
+    left.Copy(shared + filled * kStageLength, is_whole);
+    right.template Copy<kRightStride>(right_of(filled));
     filled = filled + 1 == Tile::kStages ? 0 : filled + 1;
   };
-  RT_NO_UNROLL for (int step = 0; step < Tile::kStages - 1; step++) fill(step);
-  RT_NO_UNROLL for (int step = 0; step < steps; step++) {
+  const auto multiply = [&](auto meanwhile) {
     AwaitCopies<Tile::kStages - 2>();
     SyncBlock();
-    fill(step + Tile::kStages - 1);
-    core.template Accumulate<kRightStride>(shared + used * kStageLength, right_of(used));
+    core.template Accumulate<kRightStride>(shared + used * kStageLength, right_of(used), meanwhile);
+    EndCopyGroup();
     used = used + 1 == Tile::kStages ? 0 : used + 1;
+  };
+  RT_NO_UNROLL for (int step = 0; step < Tile::kStages - 1; step++) {
+    if (step < steps) fill(left.IsWhole());
+    EndCopyGroup();
   }
+  int step = 0;
+  // With no branch in this loop, the compiler starts the copies between the multiplications.
+  if (left.IsWhole()) {
+    RT_NO_UNROLL for (; step + Tile::kStages - 1 < steps; step++) multiply([&] { fill(true); });
+  }
+  RT_NO_UNROLL for (; step < steps; step++) {
+    multiply([&] {
+      if (step + Tile::kStages - 1 < steps) fill(false);
+    });
+  }
+  if (!kLoadsEarly) load_residuals(0);
   SyncBlock();
   core.Spill(shared);
   SyncBlock();
 
   RT_NO_UNROLL for (int first = 0; first < Results::kCount; first += kAtOnce) {
-    if (!kLoadsEarly) load_residuals(first);
+    Quad sums[kAtOnce] = {}, loaded[kAtOnce];
     RT_UNROLL for (int i = 0; i < kAtOnce; i++) {
-      if (!has_result(first + i)) continue;
-      const Quad sums = core.Collect(shared + Results::Row(first + i) * Tile::kSumsStride, column);
-      ending.Store(place_of(first + i), sums, residuals[i]);
+      loaded[i] = residuals[i];
+      if (Results::Has(first + i)) sums[i] = core.Collect(shared + Results::Row(first + i) * Tile::kSumsStride, column);
+    }
+    if (first + kAtOnce < Results::kCount) load_residuals(first + kAtOnce);
+    ending.Apply(sums, loaded);
+    RT_UNROLL for (int i = 0; i < kAtOnce; i++) {
+      if (has_result(first + i)) ending.Store(place_of(first + i), sums[i]);
     }
   }
 }

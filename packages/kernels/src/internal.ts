@@ -39,3 +39,4 @@ export {
   type Signature,
 } from "./cuda/form.ts";
 export { cudaFolder, cudaPlannerOf } from "./cuda/plans.ts";
+export { Combiner, reduce, type ReducedType } from "./cuda/reduce.ts";

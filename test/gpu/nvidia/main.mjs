@@ -1,5 +1,5 @@
 // Repeats rt's checks and benchmarks on an NVIDIA GPU. docs/devices.md describes it.
-import { existsSync } from "node:fs";
+import { existsSync, readdirSync } from "node:fs";
 import { availableParallelism } from "node:os";
 import { dirname, join, resolve } from "node:path";
 import { parseArgs } from "node:util";
@@ -10,10 +10,11 @@ import { checkSpeed, sumKernelTimes } from "./speed.mjs";
 
 const ROOT = join(import.meta.dirname, "../../..");
 const USAGE = `usage: node test/gpu/nvidia/main.mjs [options] [STEP...]
-  STEP            prepare, driver, cases, onnx, models, sanitizer, speed or kernels; the default is all, in this order
+  STEP            prepare, driver, cases, onnx, models, forms, zoo, recorded, sanitizer, speed or kernels; the default is all
   --folder DIR    where "prepare" puts the compiled modules, and the other steps find them (default .cache/nvidia)
   --cases DIR     holds programs, bench, models and onnx, or some of them (default test/cases)
   --models DIR    holds minilm and smollm2 as the scripts in models/ write them; MiniLM must have --dynamic
+  --zoo DIR       holds workloads that bench/onnxruntime/make.py wrote
   --compile PATH  iree-compile (default: downloaded)
   --peer DIR      holds iree-run-module and iree-benchmark-module (default: downloaded)
   --jobs N        processes at a time`;
@@ -25,6 +26,7 @@ const { values, positionals } = parseArgs({
     folder: text,
     cases: text,
     models: text,
+    zoo: text,
     compile: text,
     peer: text,
     jobs: text,
@@ -47,6 +49,12 @@ function report(ok, name, detail) {
 const folder = resolve(values.folder ?? join(ROOT, ".cache/nvidia"));
 const jobs = Number(values.jobs ?? Math.min(availableParallelism(), 8));
 const script = (name, ...args) => [process.execPath, join(import.meta.dirname, name), ...args];
+const typescript = (path, ...args) => [process.execPath, "--import=tsx", join(ROOT, path), ...args];
+const forms = (...args) => typescript("packages/kernels/test/cuda/on-gpu.ts", ...args);
+const zoo = (step, ...args) => typescript("test/gpu/nvidia/zoo.ts", step, join(folder, "zoo"), ...args);
+/** The names of the folders in `parent` that hold `file`. */
+const holding = (parent, file) =>
+  (existsSync(parent) ? readdirSync(parent) : []).filter((name) => existsSync(join(parent, name, file)));
 const modelFolders = () => ["minilm", "smollm2"].map((name) => join(folder, name)).filter(existsSync);
 
 async function withPeer() {
@@ -56,7 +64,7 @@ async function withPeer() {
 
 /** Each of `commands` is a name, a command that must succeed, and perhaps the folder to run it in. */
 async function runAll(commands, { width = jobs, summarize = (output) => output } = {}) {
-  async function run([name, command, cwd]) {
+  async function run([name, command, cwd = ROOT]) {
     const { ok, text } = await execute(command, { cwd, seconds: 300 });
     report(ok, name, (ok ? summarize(text) : text).trim().slice(-3000));
   }
@@ -76,6 +84,7 @@ async function sanitize() {
   const tolerant = [...memcheck, "--report-api-errors=no"];
   const commands = [
     ["conformance", [...tolerant, ...script("driver.mjs", "conformance", folder)]],
+    ["rt's kernels", [...memcheck, ...forms("check", folder, "4")]],
     ["driver", [...tolerant, ...script("driver.mjs", "graphs", folder)]],
     ...modelFolders().map((path) => [
       path.slice(folder.length + 1),
@@ -95,6 +104,9 @@ const STEPS = {
     const compiler = values.compile ? resolve(values.compile) : await toolPath("compiler");
     const cases = resolve(values.cases ?? join(ROOT, "test/cases"));
     await prepare({ folder, cases, models: values.models && resolve(values.models), compiler, jobs });
+    const source = values.zoo && resolve(values.zoo);
+    const workloads = source ? holding(source, "inputs.json").map((name) => [name, zoo("prepare", name, source)]) : [];
+    await runAll([["rt's kernels", forms("prepare", folder)], ...workloads]);
   },
   async driver() {
     const group = (name) => [`driver, ${name}`, script("driver.mjs", name, folder)];
@@ -108,6 +120,17 @@ const STEPS = {
   async models() {
     if (modelFolders().length === 0) report(undefined, "MiniLM and SmolLM2", "prepare them with --models");
     await runAll(modelFolders().map((path) => [path.slice(folder.length + 1), script("models.mjs", path, "cuda://0")]));
+  },
+  forms: () => runAll([["rt's kernels", forms("check", folder)]]),
+  async zoo() {
+    const names = holding(join(folder, "zoo"), "inputs.json");
+    if (names.length === 0) report(undefined, "the zoo", "prepare it with --zoo");
+    await runAll(names.map((name) => [name, zoo("check", name)]));
+  },
+  async recorded() {
+    const names = holding(join(folder, "recorded"), "calls.bin");
+    if (names.length === 0) report(undefined, "the ONNX tests", "record them with RT_TEST_GPU_FOLDER");
+    await runAll(names.map((name) => [name, script("recorded.mjs", join(folder, "recorded", name))]));
   },
   sanitizer: sanitize,
   speed: async () => checkSpeed(await withPeer()),

@@ -43,7 +43,4 @@ async function check() {
   assert.ok(Math.max(...errors) <= tolerance);
 }
 
-await { prepare, check }[step]();
-[step]();
-[step]();
-[step]();
+await (step === "prepare" ? prepare() : check());

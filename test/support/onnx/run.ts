@@ -35,6 +35,9 @@ export async function openInRt(source: ModelSource, options: CompileOptions = {}
       const answers = Object.fromEntries(Object.entries(named).map(([name, result]) => [name, read(result)]));
       record?.({ inputs, outputs: Object.values(answers) });
       return answers;
+    } catch (error) {
+      record?.({ inputs, failure: `${error.code}: ${error.message.split("\n")[0]}` });
+      throw error;
     } finally {
       for (const owned of [...args.map(([, arg]) => arg), ...results]) owned.dispose();
     }

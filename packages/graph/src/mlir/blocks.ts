@@ -8,6 +8,7 @@ import { type Tensor, typeOf } from "./code.ts";
 import { type KernelTarget, writeChecksInKernel, writeChecksOnHost, writeFailure } from "./failures.ts";
 import { writeOperation } from "./operations.ts";
 import { writeScalar } from "./scalars.ts";
+import { endsOfParts, writeEndOfPart } from "./submissions.ts";
 import type { FunctionWriter } from "./tensors.ts";
 import { quote } from "./text.ts";
 
@@ -104,12 +105,18 @@ export class BlockWriter {
       checks = checks.filter(({ condition }) => epochOf(condition) > code.epoch);
     };
     writeReadyChecks();
+    const ends = endsOfParts(kernels === "cuda" ? nodes : []);
     for (const node of nodes) {
       const { epoch } = code;
       // The number lets a profile find the step that a dispatch came from.
       code.location = `loc(${quote(node.origins[0]?.name ?? "")}("#${node.id}"))`;
       this.#writeNode(node);
       if (code.epoch > epoch) writeReadyChecks();
+      if (ends.has(node))
+        writeEndOfPart(
+          code,
+          block.parameters.flatMap(({ declaredShape }) => declaredShape),
+        );
     }
     code.location = "loc(unknown)";
     const dataChecks = nodes.filter(({ operation }) => operation.kind === "failIf");

@@ -1,5 +1,13 @@
 // Finds the products that a model itself states in half precision, and that tensor cores may therefore take unasked.
-import { conv, convTranspose, type Kernel, linear, linearBlocks, type Precision } from "@rt/kernels/internal";
+import {
+  attention,
+  conv,
+  convTranspose,
+  type Kernel,
+  linear,
+  linearBlocks,
+  type Precision,
+} from "@rt/kernels/internal";
 import { beforeBroadcast } from "../build/emit.ts";
 import { exactHalfType } from "../fuse/narrow-weights.ts";
 import { weightsOf } from "../fuse/products.ts";
@@ -36,6 +44,7 @@ export function precisionsOf(graph: Graph, asked: Precision): (kernel: Kernel) =
     [linear.f16, ofWeights("f16")],
     [linear.bf16, ofWeights("bf16")],
     [linearBlocks, commonHalf(products)],
+    [attention, commonHalf(nodes.filter((node) => node.operation.kind === "matmul" && !node.operands[1].isConstant))],
     [conv, ofConvs],
     [convTranspose, ofConvs],
   ]);

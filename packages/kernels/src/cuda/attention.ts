@@ -4,7 +4,7 @@ const HEADER = "attention.cuh";
 /** The largest heads of each form in tiles, and how many queries a thread can then keep in its registers. */
 const HEADS = [
   { size: 32, own: 4, keys: 64 },
-  { size: 64, own: 4, keys: 32 },
+  { size: 64, own: 2, keys: 64 },
   { size: 128, own: 2, keys: 32 },
   { size: 256, own: 1, keys: 32 },
 ];
@@ -20,9 +20,16 @@ export function inTiles(size: number, own: number, keys: number): CudaForm {
   return { ...formOf(`attention_${queries}x${size}`, HEADER, call, threads, 4 * floats), leastBlocks: 3 };
 }
 
+export function inTf32(size: number, queries: number, keys: number): CudaForm {
+  const call = `AttendInTf32<${2 * queries}, ${size}, ${keys}>`;
+  const floats = (queries + 2 * keys) * (size + 4);
+  const form = formOf(`attention_${queries}x${size}_in_tf32`, "attention_tf32.cuh", call, 2 * queries, 4 * floats);
+  return { ...form, leastBlocks: (size === 32 ? 256 : 128) / queries };
+}
+
 const ONE_BY_ONE = formOf("attention_one_by_one", HEADER, "AttendOneByOne<512>", 512, 4 * (4 * 512 + 2 * 32));
 
-export const planAttention: Planner = ({ batch, heads, queries, headSize, valueSize }, math) => {
+export const planAttention: Planner = ({ batch, heads, queries, headSize, valueSize }, math, precision) => {
   const fit = HEADS.find(({ size }) => math.and(math.atMost(headSize, size), math.atMost(valueSize, size)) === 1);
   const blocks = math.product([batch, heads, queries, math.ceilDiv(valueSize, 64)]);
   const last = { form: ONE_BY_ONE, suits: 1, blocks };
@@ -35,7 +42,13 @@ export const planAttention: Planner = ({ batch, heads, queries, headSize, valueS
         : math.and(math.atMost((own * TEAMS) / 2 + 1, queries), math.atMost(ENOUGH_BLOCKS, blocks));
     return { form: inTiles(fit.size, own, fit.keys), suits, blocks };
   });
-  return { launches: [...tiled, last] };
+  if (precision === "f32" || fit.size > 128) return { launches: [...tiled, last] };
+  // tf32 is as exact as either kind of half precision.
+  const tensorBlocks = math.product([batch, heads, math.ceilDiv(queries, 64)]);
+  const suits = math.and(math.atMost(33, queries), math.atMost(ENOUGH_BLOCKS / 5, tensorBlocks));
+  return {
+    launches: [{ form: inTf32(fit.size, 64, fit.keys), suits, blocks: tensorBlocks }, ...tiled.slice(-1), last],
+  };
 };
 
 export const planCacheWrite: Planner = ({ rows }) => ({

@@ -60,7 +60,13 @@ export function formOf(name: string, header: string, call: string, threads: numb
   return { name, header, call, threads, sharedBytes, leastBlocks: 1 };
 }
 
-const C_TYPES: Readonly<Record<string, string>> = { f32: "float", i8: "signed char", i16: "short", i32: "int" };
+export const C_TYPES: Readonly<Record<string, string>> = {
+  f32: "float",
+  i8: "signed char",
+  i16: "short",
+  i32: "int",
+  i64: "long long",
+};
 const snakeCase = (name: string): string => name.replace(/[A-Z]/g, (letter) => `_${letter.toLowerCase()}`);
 
 /** Its headers are in the folder that `cudaFolder` gives. */

@@ -11,6 +11,7 @@ import { dataCheck, planDataCheck } from "./data-check.ts";
 import { type CudaForm, formOf, type Planner, type Signature } from "./form.ts";
 import { planConv, planLinear, planMatmul } from "./products.ts";
 import { planBlocks, planIntegers, planQuantize, planRange } from "./quantized.ts";
+import { planReduce, reduce } from "./reduce.ts";
 
 /** It holds the CUDA sources. */
 export const cudaFolder = (): string => join(import.meta.dirname, "../cuda");
@@ -86,6 +87,7 @@ const PLANNERS: ReadonlyMap<Signature, Planner> = new Map<Signature, Planner>([
   [range, planRange],
   [quantize, planQuantize],
   [recurrent, planRecurrent],
+  ...(["f32", "i32", "i64"] as const).map((type) => [reduce[type], planReduce(type)] as const),
   [dataCheck, planDataCheck],
 ]);
 

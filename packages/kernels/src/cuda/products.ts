@@ -16,21 +16,25 @@ export interface Tile {
 
 /** Largest first. Tuned on an H100, and within the 99 KiB of shared memory that every card since sm_80 has. */
 const FMA_TILES: readonly Tile[] = [
-  { shape: [128, 128, 16], own: [8, 8], threads: 256, stages: 3, leastBlocks: 2, enough: 1000 },
-  { shape: [64, 64, 32], own: [8, 8], threads: 128, stages: 3, leastBlocks: 3, enough: 120 },
-  { shape: [32, 32, 64], own: [4, 4], threads: 256, stages: 4, leastBlocks: 2, enough: 90 },
+  { shape: [128, 64, 16], own: [8, 8], threads: 128, stages: 3, leastBlocks: 3, enough: 700 },
+  { shape: [64, 64, 32], own: [8, 8], threads: 128, stages: 3, leastBlocks: 3, enough: 300 },
+  { shape: [64, 32, 64], own: [8, 4], threads: 256, stages: 3, leastBlocks: 2, enough: 67 },
+  { shape: [32, 32, 64], own: [8, 4], threads: 256, stages: 4, leastBlocks: 2, enough: 67 },
+  { shape: [16, 32, 128], own: [8, 4], threads: 256, stages: 3, leastBlocks: 2, enough: 67 },
 ];
 
 const TENSOR_TILES: readonly Tile[] = [
-  { shape: [128, 128, 16], own: [64, 64], threads: 128, stages: 4, leastBlocks: 2, enough: 250 },
-  { shape: [64, 64, 32], own: [32, 32], threads: 256, stages: 4, leastBlocks: 2, enough: 120 },
-  { shape: [32, 32, 128], own: [32, 32], threads: 256, stages: 2, leastBlocks: 2, enough: 90 },
+  { shape: [128, 128, 16], own: [64, 64], threads: 128, stages: 4, leastBlocks: 2, enough: 500 },
+  { shape: [96, 128, 32], own: [48, 64], threads: 128, stages: 3, leastBlocks: 2, enough: 110 },
+  { shape: [64, 64, 32], own: [32, 32], threads: 256, stages: 4, leastBlocks: 2, enough: 90 },
+  { shape: [32, 32, 64], own: [32, 32], threads: 128, stages: 4, leastBlocks: 3, enough: 67 },
+  { shape: [16, 32, 128], own: [16, 32], threads: 256, stages: 3, leastBlocks: 2, enough: 20 },
 ];
 
 /** These wait for memory, so tensor cores would gain them nothing. */
 const SMALL_TILES: readonly Tile[] = [
-  { shape: [16, 16, 128], own: [4, 4], threads: 256, stages: 4, leastBlocks: 2, enough: 90 },
-  { shape: [4, 16, 256], own: [4, 4], threads: 256, stages: 3, leastBlocks: 2, enough: 0 },
+  { shape: [8, 16, 128], own: [4, 4], threads: 128, stages: 4, leastBlocks: 4, enough: 1 },
+  { shape: [4, 16, 128], own: [4, 4], threads: 128, stages: 4, leastBlocks: 4, enough: 0 },
 ];
 
 /** What multiplies: plain multiply-adds for f32, and tensor cores for the others. */

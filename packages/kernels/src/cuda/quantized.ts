@@ -19,7 +19,7 @@ export const planBlocks: Planner = ({ rows, columns, bits }, math, precision) =>
     suits: math.atMost(rows, MOST_ROWS_ONE_BY_ONE),
     blocks: math.product([rows, math.ceilDiv(columns, 16)]),
   };
-  const tiles = tilesFor(precision).filter(([{ shape }]) => shape[0] > MOST_ROWS_ONE_BY_ONE);
+  const tiles = tilesFor(precision).filter(([{ shape }]) => shape[0] >= MOST_ROWS_ONE_BY_ONE);
   return { launches: [byRows, ...launchesOf(product, tiles, [1, rows, columns], math)] };
 };
 

@@ -8,6 +8,7 @@ import { activationCase, linearCase, matmulCase } from "../cases/products.ts";
 import * as quantized from "../cases/quantized.ts";
 import { recurrentCase } from "../cases/recurrent.ts";
 import { findMistake, Random, SUM_ERROR } from "../cases/random.ts";
+import { reduceCase } from "../cases/reduce.ts";
 import { normCase, rotaryCase, softmaxCase } from "../cases/rows.ts";
 
 const ROUNDED = ["f32", "tf32", "f16", "bf16"];
@@ -28,7 +29,7 @@ export const KINDS = [
   ["matmul", matmulCase, ROUNDED],
   ["conv", (random) => convCase(random, false), ROUNDED],
   ["transposed conv", (random) => convCase(random, true), ROUNDED],
-  ["attention", attentionCase, ["f32"]],
+  ["attention", attentionCase, ["f32", "tf32"]],
   ["norm", normCase, ["f32"]],
   ["softmax", softmaxCase, ["f32"]],
   ["rotary", rotaryCase, ["f32"]],
@@ -41,6 +42,7 @@ export const KINDS = [
   ["integer product to bytes", quantized.integerProductToBytesCase, ["f32"]],
   ["cache write", cacheWriteCase, ["f32"]],
   ["paged attention", pagedAttentionCase, ["f32"]],
+  ...["f32", "i32", "i64"].map((type) => [`reduce in ${type}`, (random) => reduceCase(random, type), ["f32"]]),
   ["recurrent", recurrentCase, ["f32"]],
 ];
 
@@ -50,7 +52,10 @@ export function jobsOf([, makeCase, precisions], seed, count) {
   return Array.from({ length: count }, (_, index) => makeCase(random, index)).flatMap((each) => {
     const { kernel, expected, read, Result = Float32Array, resultLength = expected.length } = each;
     const scalars = Object.fromEntries(kernel.scalars.map((name) => [name, each.scalars[name] ?? 0]));
-    const contents = { y: new Result(resultLength).fill(77), ...each.tensors };
+    const contents = {
+      y: new Result(new Uint8Array(resultLength * Result.BYTES_PER_ELEMENT).fill(77).buffer),
+      ...each.tensors,
+    };
     const operands = {
       arrays: kernel.tensors.map(({ name }) => contents[name] ?? new Float32Array(0)),
       words: Object.entries(scalars).map(([name, value]) => (kernel.floats.includes(name) ? floatBits(value) : value)),

@@ -51,7 +51,4 @@ function check() {
   process.exitCode = failed > 0 ? 1 : 0;
 }
 
-await { prepare, check }[step]();
-[step]();
-[step]();
-[step]();
+await (step === "prepare" ? prepare() : check());
