@@ -25,6 +25,8 @@ test("a model compiles for CUDA on rt's kernels, and never copies its cache", { 
     "rt_linear_bf16_v1",
     "rt_norm_v1",
     "rt_paged_attention_v1",
+    "rt_reduce_f32_v1",
+    "rt_reduce_i32_v1",
   ]);
   await addCudaKernels(files.mlirPath, sources, {});
   using compiled = await compile(
