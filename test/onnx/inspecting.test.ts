@@ -137,6 +137,16 @@ describe("findNan", () => {
     expect((await find([NaN, 1], [true, true])).message).toMatch(/first NaN comes from the input "x"/);
   });
 
+  test("does not take dequantized values for a mask", async () => {
+    const bytes = model((g) => {
+      const x = g.op("DequantizeLinear", [g.op("QuantizeLinear", [g.input("x", "f32", [2]), f32(1)]), f32(1)]);
+      g.output(g.node("Exp", [x], 1, {}, "grow")[0]);
+    });
+    expect(await findNan(join(folderWith({ "m.onnx": bytes }), "m.onnx"), [tensor([1, 120])])).toMatchObject({
+      node: "grow",
+    });
+  });
+
   test("gives the line of an MLIR source", async () => {
     const flags = ["--module=examples/hello/model.mlir", "--function=xor", "--input=1x2xf32=3e38,3e38", "--find-nan"];
     const { status, stdout } = await rt(ROOT, "run", ...flags);
@@ -172,7 +182,39 @@ test("compare holds a run against other flags, and against saved values of anoth
       /^They part at node "\/layers\.1\/MatMul".*\n.*\n.*f64\[512, 256\]: 7 to 7\n.*1 values are equal/,
     ),
   ]);
+  writeParameters(join(cwd, "inputs.safetensors"), [filled("x", 0.5), filled("misspelt", 7)]);
+  expect((await compare("--against=inputs.safetensors")).stderr).toMatch(/compute no value of the same name/);
   expect((await compare()).stderr).toMatch(/expected a model, and one of/);
+});
+
+test("compare saves each round of a loop, and says what it could not match", async () => {
+  const bytes = model((g) => {
+    function body(inner) {
+      inner.input("round", "i64", []);
+      inner.output(inner.op("Identity", [inner.input("goesOn", "i1", [])]), "i1", []);
+      inner.output(inner.node("Abs", [inner.input("v", "f32", [2])], ["size"])[0], "f32", [2]);
+    }
+    g.output(
+      g.node("Loop", [g.op("Size", [g.input("rounds", "f32", ["n"])]), undefined, g.input("x", "f32", [2])], 1, {
+        body,
+      })[0],
+    );
+  });
+  const cwd = folderWith({ "m.onnx": bytes });
+  const compare = (flag) => rt(cwd, "compare", "m.onnx", "--input=3xf32=0", "--input=2xf32=-1", flag);
+  await compare("--save=saved.safetensors");
+  const filled = (name, value) => ({
+    name,
+    dtype: "f32",
+    shape: [2],
+    bytes: new Uint8Array(Float32Array.of(value, value).buffer),
+  });
+  expect(readFileSync(join(cwd, "saved.safetensors"), "latin1")).toContain("size (round 3)");
+  writeParameters(join(cwd, "longer.safetensors"), [filled("size (round 3)", 1), filled("size (round 4)", 1)]);
+  expect(await compare("--against=longer.safetensors")).toMatchObject({
+    status: 0,
+    stderr: expect.stringContaining('1 value of the second, such as "size (round 4)"'),
+  });
 });
 
 test("dump shows what is fused and what is refused", async () => {

@@ -9,7 +9,7 @@ export interface NamedValue {
   /** An input of the model has none. */
   readonly origin: Origin | undefined;
   readonly inputs: readonly NamedValue[];
-  /** It comes of integers, booleans and small constants alone. */
+  /** It comes of wider integers than bytes, booleans and small constants alone. */
   readonly isMask: boolean;
   /** One of its node's constants is infinite, or the lowest number, as those of masks are. */
   readonly hasExtremeConstant: boolean;
@@ -42,13 +42,17 @@ export class Tracer {
     const floats = operands.filter((operand) => isFloat(operand.dtype));
     const isSmall = (each: Value): boolean =>
       (beforeBroadcast(each).shape as number[]).reduce((a, b) => a * b, 1) <= MAX_MASK_CONSTANT;
+    // Bytes are quantized activations or pixels.
+    const hasBytes = operands.some((each) => !each.isConstant && (each.dtype === "i8" || each.dtype === "ui8"));
     const named = {
       name,
       origin: isInput ? undefined : graph.origins[0],
       inputs: operands.flatMap((operand) => this.#names.get(operand) ?? []),
       isMask:
         !isFloat(dtype) ||
-        (!isInput && floats.every((each) => (each.isConstant ? isSmall(each) : this.#names.get(each)?.isMask))),
+        (!isInput &&
+          !hasBytes &&
+          floats.every((each) => (each.isConstant ? isSmall(each) : this.#names.get(each)?.isMask))),
       hasExtremeConstant: floats.some((each) => each.isConstant && isExtreme(each)),
     };
     this.#names.set(value, named);

@@ -1,5 +1,6 @@
 // The option externalData gives the files that a model names. compile() wants them beside it, so they are put there.
-import { mkdir, mkdtemp, symlink, writeFile } from "node:fs/promises";
+import { rmSync } from "node:fs";
+import { mkdir, mkdtemp, rm, symlink, writeFile } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { dirname, join, resolve } from "node:path";
 import { invalidArgument } from "@rt/base/internal";
@@ -14,8 +15,24 @@ async function place(path: string, content: unknown): Promise<void> {
   await writeFile(path, bytes instanceof Uint8Array ? bytes : new Uint8Array(bytes), { flag: "wx" });
 }
 
-export function makeFolder(): Promise<string> {
-  return mkdtemp(join(tmpdir(), "rt-onnxruntime-"));
+/** They may hold gigabytes, and few programs release their sessions before they end. */
+const folders = new Set<string>();
+
+function removeAll(): void {
+  for (const folder of folders) rmSync(folder, { recursive: true, force: true });
+}
+
+export async function makeFolder(): Promise<string> {
+  const folder = await mkdtemp(join(tmpdir(), "rt-onnxruntime-"));
+  if (folders.size === 0) process.on("exit", removeAll);
+  folders.add(folder);
+  return folder;
+}
+
+export async function removeFolder(folder: string): Promise<void> {
+  await rm(folder, { recursive: true, force: true });
+  folders.delete(folder);
+  if (folders.size === 0) process.off("exit", removeAll);
 }
 
 /** Fills an empty folder, and gives the model's path in it. */

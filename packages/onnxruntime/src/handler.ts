@@ -1,11 +1,10 @@
-import { rm } from "node:fs/promises";
 import { resolve } from "node:path";
 import { RtError } from "@rt/base";
 import { describeOnnx, type OnnxDescription, type OnnxPort } from "@rt/compiler-bridge";
 import type { Argument } from "@rt/compiler-bridge/internal";
 import type { Device, Tensor as RtTensor } from "@rt/runtime";
 import type { InferenceSession, InferenceSessionHandler, SessionHandler as Handler, Tensor } from "onnxruntime-common";
-import { layOut, makeFolder } from "./external-data.ts";
+import { layOut, makeFolder, removeFolder } from "./external-data.ts";
 import { openProvider } from "./providers.ts";
 import { copyFeed, fill, shareKept, toOutput, typeOfElement } from "./tensors.ts";
 import { Variants } from "./variants.ts";
@@ -67,7 +66,7 @@ export class SessionHandler implements InferenceSessionHandler {
       return handler;
     } catch (error) {
       device?.dispose();
-      if (folder) await rm(folder, { recursive: true });
+      if (folder) await removeFolder(folder);
       throw error;
     }
   }
@@ -89,7 +88,7 @@ export class SessionHandler implements InferenceSessionHandler {
     await Promise.allSettled(this.#running);
     this.#variants.dispose();
     this.device?.dispose();
-    if (this.folder) await rm(this.folder, { recursive: true });
+    if (this.folder) await removeFolder(this.folder);
   }
 
   /** onnxruntime-node's does nothing either. `startProfile` of @rt/runtime records every session. */

@@ -15,6 +15,9 @@ const TYPES: readonly (readonly [Tensor.Type, string, DType])[] = [
   ]),
 ];
 
+/** onnxruntime-common refuses a tensor of any other type on a device. */
+const DEVICE_TYPES: readonly Tensor.Type[] = ["float32", "float16", "int32", "int64", "uint32", "uint8", "bool"];
+
 /** A smaller result is read at once, which costs less than keeping it. */
 const MIN_KEPT_BYTES = 1024;
 
@@ -42,7 +45,9 @@ export function shareKept(feed: Tensor, device: Device | undefined): RtTensor | 
 export function copyFeed({ type, data, dims }: Tensor, device: Device | undefined): RtTensor {
   const dtype = TYPES.find(([own]) => own === type)?.[2];
   if (!dtype) throw new RtError("UNIMPLEMENTED", `rt takes no tensors of ${type}`);
-  return tensor(data as Uint8Array, dims, dtype, { device });
+  // Compiled code reads only a boolean's lowest bit.
+  const elements = type === "bool" ? (data as Uint8Array).map((byte) => (byte ? 1 : 0)) : (data as Uint8Array);
+  return tensor(elements, dims, dtype, { device });
 }
 
 /** Its data is copied out when it is first asked for, so a cache that only goes back in is never copied. */
@@ -67,7 +72,7 @@ function readLater(type: Tensor.Type, result: RtTensor): Tensor {
 /** The returned tensor owns `result` from here on. */
 export function toOutput(result: RtTensor, staysOnDevice: boolean): Tensor {
   const [type, dims] = [typeOfResult(result), [...result.shape]];
-  if (staysOnDevice) {
+  if (staysOnDevice && DEVICE_TYPES.includes(type)) {
     const [download, dispose] = [() => result.read() as Promise<Float32Array>, () => result.dispose()];
     return Tensor.fromGpuBuffer(result as never, { dataType: type as "float32", dims, download, dispose });
   }
@@ -85,7 +90,7 @@ export async function fill(target: Tensor, result: RtTensor, name: string): Prom
   ];
   if (given !== needed)
     throw new RtError("INVALID_ARGUMENT", `the tensor for the output "${name}" is ${given}, but must be ${needed}`);
-  (target.data as Uint8Array).set((await result.read()) as Uint8Array);
+  await result.readInto(target.data as Uint8Array);
   result.dispose();
   return target;
 }

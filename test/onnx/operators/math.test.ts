@@ -75,5 +75,7 @@ describe.each([
       Number.isInteger(exact) ? !Object.is(actual[at], round(exact)) : !isRight(actual[at], exact),
     );
     expect(wrong.join(" | ")).toBe("");
+    const large = await runner.run({ x: data(dtype, [10, 3], [2, 1]), y: data(dtype, [15, 33]) });
+    expect([0, 3].map((at) => valuesOf(large.z)[at])).toEqual([1e15, Number(3n ** 33n)].map(round));
   });
 });

@@ -35,7 +35,7 @@ function splitType(type: string): [domain: string, name: string] {
 
 /** What the graphs and functions of one file share. */
 class ModelParts {
-  readonly domains = new Set<string>();
+  readonly domains: Set<string> = new Set();
   readonly functions: Uint8Array[] = [];
   names = 0;
 }

@@ -108,6 +108,16 @@ function remainder(f: Floats, x: string, y: string): string {
   return f.withSignOf(result, x);
 }
 
+/** |x| to a whole power below 64 by squaring, which is exact wherever the result can be. Any other gives `otherwise`. */
+function smallPower(f: Floats, x: string, y: string, otherwise: string): string {
+  let [product, square, bits]: [Term, string, string] = [1, f.abs(x), y];
+  for (let bit = 0; bit < 6; bit++) {
+    product = f.select(f.equal(f.modulo(bits, 2), 1), f.mul(product, square), product);
+    [square, bits] = [f.mul(square, square), f.call("floor", f.mul(bits, 0.5))];
+  }
+  return f.select(f.equal(f.call("floor", f.modulo(y, 64)), y), product, otherwise);
+}
+
 /** From here on, 1 is lost beside a square. */
 const HUGE = 1e9;
 
@@ -146,7 +156,7 @@ const FOR_BOTH: Readonly<Record<string, Formula | undefined>> = {
     const whole = f.call("roundeven", near);
     const rounded = f.select(f.less(f.abs(f.sub(near, whole)), f.mul(near, 1e-14)), whole, near);
     const isOne = f.code.define(`arith.ori ${f.equal(y, 0)}, ${f.equal(f.abs(x), 1)} : i1`);
-    const size = f.select(isOne, 1, rounded);
+    const size = f.select(isOne, 1, f.type === "f64" ? smallPower(f, x, y, rounded) : rounded);
     const signed = f.select(f.equal(f.modulo(y, 2), 1), f.withSignOf(size, x), size);
     const ofNegative = f.select(f.equal(f.call("floor", y), y), signed, f.select(f.equal(x, -Infinity), size, NaN));
     return f.select(f.less(x, 0), ofNegative, signed);

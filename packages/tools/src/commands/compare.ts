@@ -11,7 +11,8 @@ import { loadIo } from "../lazy.ts";
 import { driverFlags } from "../session/devices.ts";
 import { findEntry } from "../session/functions.ts";
 import { SESSION_FLAGS, withSession } from "../session/session.ts";
-import { print } from "../terminal.ts";
+import { note, print } from "../terminal.ts";
+import { plural } from "../text.ts";
 import type { HostArray } from "../values/value.ts";
 
 const USAGE = `rt compare MODEL [OTHER_MODEL] --input=VALUE... [--versus=FLAG=VALUE]... [--against=FILE] [--save=FILE]
@@ -40,18 +41,22 @@ const FLAGS = {
 const parse = (args: readonly string[]) => parseFlags(args, FLAGS, { moreFlags: driverFlags });
 type Parsed = ReturnType<typeof parse>;
 
-/** `see` gets each value, the results last, and returns true to stop. */
-async function run(parsed: Parsed, see: (name: string, array: HostArray, label: string) => boolean): Promise<void> {
+type See = (name: string, array: HostArray, label: string | undefined) => boolean;
+
+/** `see` gets each value, the results last, and returns true to stop. A value in a loop has a name for each round. */
+async function run(parsed: Parsed, see: See): Promise<void> {
   await withSession(parsed, async (session) => {
     const call = callOf(session, findEntry(session.main, parsed.values.function), parsed.values.input);
-    const seen = new Set<string>();
+    const rounds = new Map<string, number>();
     const results = await runTraced(...call, ({ label, outputs }) =>
-      [...outputs].some(
-        ([name, array]) => seen.add(name) && see(name, array, label ?? `the input ${JSON.stringify(name)}`),
-      ),
+      [...outputs].some(([name, array]) => {
+        const round = (rounds.get(name) ?? 0) + 1;
+        rounds.set(name, round);
+        return see(round > 1 ? `${name} (round ${round})` : name, array, label);
+      }),
     );
     for (const [name, array] of results ?? [])
-      if (!seen.has(name)) see(name, array, `the output ${JSON.stringify(name)}`);
+      if (!rounds.has(name)) see(name, array, `the output ${JSON.stringify(name)}`);
     return 0;
   });
 }
@@ -59,7 +64,7 @@ async function run(parsed: Parsed, see: (name: string, array: HostArray, label: 
 async function record(parsed: Parsed): Promise<SavedValues> {
   const values: SavedValues = new Map();
   await run(parsed, (name, array) => {
-    if (!values.get(name)?.push(array)) values.set(name, [array]);
+    values.set(name, array);
     return false;
   });
   return values;
@@ -72,7 +77,7 @@ function readSaved(path: string): SavedValues {
       file
         .list()
         .flatMap(({ name, dtype, shape }) =>
-          dtype && shape ? [[name, [{ dtype, shape, bytes: file.read(name) }]]] : [],
+          dtype && shape ? [[name, { dtype, shape, bytes: file.read(name) }]] : [],
         ),
     );
   } finally {
@@ -110,7 +115,7 @@ export async function main(args: readonly string[]): Promise<number> {
   }
   const first = { ...parsed, positionals: [models[0]], values: { ...parsed.values, module: [] } };
   if (save) {
-    const values = Array.from(await record(first), ([name, [array]]) => ({ name, ...array }));
+    const values = Array.from(await record(first), ([name, array]) => ({ name, ...array }));
     writeParameters(save, values);
     print(`Wrote ${values.length} values to ${save}.\n`);
     return 0;
@@ -120,8 +125,13 @@ export async function main(args: readonly string[]): Promise<number> {
     tolerance,
   );
   await run(first, (...value) => comparison.check(...value));
-  if (!comparison.finding && comparison.count === 0)
-    throw new RtError("INVALID_ARGUMENT", "the two have no value of the same name");
+  if (!comparison.finding && !comparison.hasComputed)
+    throw new RtError("INVALID_ARGUMENT", "the two compute no value of the same name");
   print(`${comparison.finding ?? `All ${comparison.agreement}.`}\n`);
-  return comparison.finding ? 1 : 0;
+  const { finding, unmatched } = comparison;
+  if (!finding && unmatched.length > 0) {
+    const such = `such as ${JSON.stringify(unmatched[0])}`;
+    note(`the first run does not show ${plural(unmatched.length, "value")} of the second, ${such}`);
+  }
+  return finding ? 1 : 0;
 }

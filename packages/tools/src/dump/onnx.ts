@@ -11,7 +11,7 @@ function formatPorts(title: string, ports: readonly OnnxPort[]): string {
   const typeOf = ({ elementType, shape }: OnnxPort): string =>
     elementType
       ? `${elementType}${shape ? `[${shape.map((size) => size ?? "?").join(", ")}]` : ", of any shape"}`
-      : "not a tensor";
+      : "not declared as a tensor";
   return `${title}\n${formatTable(
     ports.map((port) => [`  ${port.name}`, typeOf(port)]),
     "ll",

@@ -2,8 +2,7 @@
 import type { HostArray } from "../values/value.ts";
 import { brief, formatSummary, numbersOf, summarize } from "./summary.ts";
 
-/** A value in a loop has one array for each time round. */
-export type SavedValues = Map<string, HostArray[]>;
+export type SavedValues = Map<string, HostArray>;
 
 /** The relative L2 distance. A NaN or an infinity must be the same in both, and so must a mask's lowest numbers. */
 function distanceOf(actual: HostArray, expected: HostArray): number {
@@ -23,7 +22,9 @@ function distanceOf(actual: HostArray, expected: HostArray): number {
 export class Comparison {
   /** Of the first value that is too far off. */
   finding: string | undefined;
-  count: number = 0;
+  /** Whether anything but the model's inputs was compared. */
+  hasComputed: boolean = false;
+  private readonly agreed = new Set<string>();
   private worst = { name: "", distance: 0 };
 
   constructor(
@@ -31,18 +32,19 @@ export class Comparison {
     private readonly tolerance: number,
   ) {}
 
-  /** Returns whether the runs have parted. `label` says what computed the value. */
-  check(name: string, actual: HostArray, label: string): boolean {
-    const expected = this.expected.get(name)?.shift();
+  /** Returns whether the runs have parted. `label` says what computed the value; an input has none. */
+  check(name: string, actual: HostArray, label: string | undefined): boolean {
+    const expected = this.expected.get(name);
     if (!expected || this.finding) return this.finding !== undefined;
+    this.hasComputed ||= label !== undefined;
     const distance = distanceOf(actual, expected);
     if (distance <= this.tolerance) {
-      this.count++;
+      this.agreed.add(name);
       if (distance > this.worst.distance) this.worst = { name, distance };
       return false;
     }
     this.finding = [
-      `They part at ${label}, by ${brief(distance)} of the value's size.`,
+      `They part at ${label ?? `the input ${JSON.stringify(name)}`}, by ${brief(distance)} of the value's size.`,
       `first:  ${formatSummary(summarize(name, actual))}`,
       `second: ${formatSummary(summarize(name, expected))}`,
       `before it: ${this.agreement}`,
@@ -50,8 +52,13 @@ export class Comparison {
     return true;
   }
 
+  /** The second run's values that the first did not show. */
+  get unmatched(): string[] {
+    return [...this.expected.keys()].filter((name) => !this.agreed.has(name));
+  }
+
   get agreement(): string {
     const { name, distance } = this.worst;
-    return `${this.count} values ${distance > 0 ? `agree, within ${brief(distance)} (at ${name})` : "are equal"}`;
+    return `${this.agreed.size} values ${distance > 0 ? `agree, within ${brief(distance)} (at ${name})` : "are equal"}`;
   }
 }
