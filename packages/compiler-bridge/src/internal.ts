@@ -15,3 +15,4 @@ export { explainOnnx, listImportCalls } from "./inspect.ts";
 export { addCudaKernels, compileCuda, cudaKernelsIdentity } from "./cuda-kernels.ts";
 export { chooseKernels, type KernelChoice } from "./kernel-choice.ts";
 export { resolveTargets } from "./targets.ts";
+export { checkSource } from "./source.ts";

@@ -1,6 +1,6 @@
 // The option externalData gives the files that a model names. compile() wants them beside it, so they are put there.
 import { rmSync } from "node:fs";
-import { mkdir, mkdtemp, rm, symlink, writeFile } from "node:fs/promises";
+import { mkdir, mkdtemp, readdir, rm, symlink, writeFile } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { dirname, join, resolve } from "node:path";
 import { invalidArgument } from "@rt/base/internal";
@@ -49,5 +49,11 @@ export async function layOut(folder: string, source: string | Uint8Array, extern
   }
   const model = join(folder, ".model.onnx");
   await place(model, source);
+  if (typeof source !== "string") return model;
+  // The files that the option leaves out are still those beside the model.
+  const given = new Set(await readdir(folder));
+  for (const name of await readdir(dirname(source))) {
+    if (!given.has(name)) await place(join(folder, name), join(dirname(source), name));
+  }
   return model;
 }

@@ -1,4 +1,6 @@
 // The compiled forms of one model. Most have one. One whose structure depends on its inputs has one for each kind of call.
+import { statSync } from "node:fs";
+import { RtError } from "@rt/base";
 import { compile, type CompileOptions } from "@rt/compiler-bridge";
 import { type Argument, fixInputs, MAX_FIXING_LEVEL, needsMoreFixed } from "@rt/compiler-bridge/internal";
 import { type Device, load, type Model, type Tensor } from "@rt/runtime";
@@ -20,15 +22,24 @@ function letGo(variant: Variant): void {
     );
 }
 
+/** Changes when a model's file does. */
+function stampOf(source: string | Uint8Array): string {
+  const file = typeof source === "string" ? statSync(source, { bigint: true }) : undefined;
+  return `${file?.ino} ${file?.size} ${file?.mtimeNs}`;
+}
+
 export class Variants {
   readonly #loaded = new Map<string, Variant>();
+  readonly #stamp: string;
   #level = 0;
 
   constructor(
     private readonly source: string | Uint8Array,
     private readonly device: Device | undefined,
     private readonly dimensions: CompileOptions["dimensions"],
-  ) {}
+  ) {
+    this.#stamp = stampOf(source);
+  }
 
   /** Compiles the model, unless that has to wait for a call. */
   async prepare(): Promise<void> {
@@ -61,6 +72,10 @@ export class Variants {
     const { source, device, dimensions } = this;
     const compiled = await compile(source, { device, dimensions, inputs });
     try {
+      if (stampOf(source) !== this.#stamp) {
+        const problem = `${source} has changed since its session was created, and this call needs it compiled again`;
+        throw new RtError("ABORTED", `${problem}; create a new session`);
+      }
       return await load(compiled, { device });
     } finally {
       compiled.dispose();

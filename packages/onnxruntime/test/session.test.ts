@@ -137,6 +137,16 @@ test("a model is compiled for the call where its inputs have no rank, or decide 
   ]);
 });
 
+test("a file that changes under a session is not mixed with its old self", async () => {
+  const unranked = (type) => model((g) => g.output(g.node(type, [g.input("x", "f32")], ["y"])[0], "f32"));
+  const path = scratchFile("model.onnx", unranked("Neg"));
+  const session = await open(path);
+  await session.run({ x });
+  writeFileSync(path, unranked("Relu"));
+  expect((await session.run({ x })).y.data[0]).toBe(-1);
+  await expect(session.run({ x: x.reshape([4]) })).rejects.toThrow(/has changed since its session was created/);
+});
+
 describe("a result that is fed back", () => {
   const GROWING = model((g) => {
     const past = g.input("past", "f32", ["n", 256]);

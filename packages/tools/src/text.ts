@@ -23,7 +23,9 @@ export function unquote(text: string): string {
 }
 
 /** Columns two spaces apart. `alignment` has an "l" or an "r" for each. */
-export function formatTable(rows: readonly (readonly string[])[], alignment: string): string {
+export function formatTable(given: readonly (readonly string[])[], alignment: string): string {
+  // A model's names may hold anything.
+  const rows = given.map((row) => row.map((cell) => cell.replace(/\p{Cc}/gu, " ")));
   const widths = [...alignment].map((_, column) => rows.reduce((max, row) => Math.max(max, row[column].length), 0));
   const pad = (cell: string, column: number): string =>
     alignment[column] === "l" ? cell.padEnd(widths[column]) : cell.padStart(widths[column]);

@@ -35,5 +35,7 @@ export function fixInputs(level: number, args: readonly Argument[]): Record<stri
 /** Whether a compile, or a call that needs other ranks than its module has, failed for want of knowing more of the inputs. */
 export function needsMoreFixed(error: unknown): boolean {
   if (!(error instanceof RtError)) return false;
-  return error instanceof ImportError ? error.dependsOnCall : error.code === "UNIMPLEMENTED";
+  return error instanceof ImportError
+    ? error.dependsOnCall
+    : error.code === "UNIMPLEMENTED" && error.backtrace.length > 0;
 }

@@ -1,4 +1,4 @@
-import { formatSummary, summarize, type TensorSummary } from "./summary.ts";
+import { formatSummary, numbersOf, summarize, type TensorSummary } from "./summary.ts";
 import { type Inputs, runTraced, type TracedRunOptions } from "./traced-run.ts";
 
 export type FindNanOptions = TracedRunOptions;
@@ -31,12 +31,13 @@ export async function findNan(
   await runTraced(path, inputs, options, ({ label, node, loaded, outputs, mayBeInfinite, ...step }) => {
     for (const [name, array] of loaded) summaries.set(name, summarize(name, array));
     const given = step.inputs.flatMap((name) => summaries.get(name) ?? []);
-    const isExcused = label === undefined || mayBeInfinite || given.some((each) => each.infinities > 0 || isMask(each));
+    const isExcused = label === undefined || mayBeInfinite || given.some(({ infinities }) => infinities > 0);
     for (const [name, array] of outputs) {
       const output = summarize(name, array);
       summaries.set(name, output);
       const isNan = output.nans > 0 && given.every(({ nans }) => nans === 0);
-      if (!isNan && (output.infinities === 0 || isExcused || given.some(({ nans }) => nans > 0))) continue;
+      const isOfMasks = output.infinities > 0 && given.some(isMask) && !numbersOf(array).includes(Infinity);
+      if (!isNan && (output.infinities === 0 || isExcused || isOfMasks || given.some(({ nans }) => nans > 0))) continue;
       const lines = [
         `output: ${formatSummary(output)}`,
         ...given.slice(0, MAX_SHOWN_INPUTS).map((each) => `input: ${formatSummary(each)}`),

@@ -5,7 +5,7 @@ import type { SourceSetting } from "../compile-source.ts";
 import { loadCompilerBridge } from "../lazy.ts";
 import type { CommandInfo, CommandInfos } from "./rows.ts";
 
-export const isOnnx = (path: string): boolean => /\.onnx$/i.test(path);
+export const isOnnx = (path: string): boolean => loadCompilerBridge().checkSource(path).kind === "onnx";
 
 /** `shapes` are those of the call's inputs. It is empty where the listing does not match the module. */
 export async function nameCommands(
