@@ -23,7 +23,12 @@ async function exported(workload: string, repository: string): Promise<[string, 
   return [join(zoo, ".exports", repository), { subfolder: "" }];
 }
 
-const WHISPER_FILES = ["generation_config.json", "preprocessor_config.json", "onnx/encoder_model.onnx", "onnx/decoder_model_merged.onnx"];
+const WHISPER_FILES = [
+  "generation_config.json",
+  "preprocessor_config.json",
+  "onnx/encoder_model.onnx",
+  "onnx/decoder_model_merged.onnx",
+];
 const MODELS: Record<string, () => Promise<[folder: string, options: object]>> = {
   "feature-extraction": async () => [await hubFolder("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx"), {}],
   "text-classification": () => exported("distilbert", "distilbert/distilbert-base-uncased-finetuned-sst-2-english"),
@@ -52,7 +57,9 @@ for (const task of positionals.length > 0 ? positionals : Object.keys(MODELS)) {
   const difference = Math.max(...answers.map((answer) => distance(answer, answers.at(-1))));
   const [rt, peer] = calls.map(figureOf);
   const start = ratioOf(figureOf(starts[0]), figureOf(starts[1])).median.toFixed(2);
-  console.log(`| ${[task, formatFigure(rt), formatFigure(peer), formatRatio(rt, peer), start, difference.toExponential(0)].join(" | ")} |`);
+  console.log(
+    `| ${[task, formatFigure(rt), formatFigure(peer), formatRatio(rt, peer), start, difference.toExponential(0)].join(" | ")} |`,
+  );
   if (difference <= TOLERANCE) continue;
   console.error(`The answers differ: ${JSON.stringify([answers[0], answers.at(-1)]).slice(0, 2000)}`);
   process.exitCode = 1;

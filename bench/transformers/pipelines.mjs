@@ -2,7 +2,10 @@
 // usage: node pipelines.mjs TASK FOLDER OPTIONS SECONDS
 import { pipeline } from "@huggingface/transformers";
 
-const TEXTS = ["The cat sat on the mat.", "I loved every minute of this film, and would gladly watch it again tomorrow."];
+const TEXTS = [
+  "The cat sat on the mat.",
+  "I loved every minute of this film, and would gladly watch it again tomorrow.",
+];
 const GREEDY = { do_sample: false, min_new_tokens: 24, max_new_tokens: 24 };
 const chirp = Float32Array.from({ length: 48_000 }, (_, index) => 0.2 * Math.sin(index * index * 2e-6));
 
@@ -21,7 +24,7 @@ const answer = await TASKS[task](run);
 const firstMs = performance.now() - start;
 
 const times = [];
-for (const end = performance.now() + 1000 * seconds; performance.now() < end; ) {
+for (const end = performance.now() + 1000 * seconds; performance.now() < end;) {
   const before = performance.now();
   await TASKS[task](run);
   times.push(performance.now() - before);

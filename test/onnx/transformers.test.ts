@@ -16,7 +16,10 @@ function makeClassifier(encoder: string, folder: string) {
   const head = model(
     (g) => {
       const first = g.op("Gather", ["last_hidden_state", i64(0)], { axis: 1 });
-      g.output(g.node("MatMul", [first, new Random(1).tensor("f32", [384, 2], -0.2, 0.2)], ["logits"])[0], "f32", ["batch_size", 2]);
+      g.output(g.node("MatMul", [first, new Random(1).tensor("f32", [384, 2], -0.2, 0.2)], ["logits"])[0], "f32", [
+        "batch_size",
+        2,
+      ]);
     },
     { opset: 11 },
   );

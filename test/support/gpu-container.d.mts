@@ -1,1 +1,5 @@
-export function writeContainer(identifier: string, images: readonly (string | Uint8Array)[], kernels: readonly object[]): Buffer;
+export function writeContainer(
+  identifier: string,
+  images: readonly (string | Uint8Array)[],
+  kernels: readonly object[],
+): Buffer;

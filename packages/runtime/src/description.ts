@@ -72,7 +72,11 @@ function describeValues(letters: string, list: string, named: Signed | undefined
     if (colon < 0) return { kind };
     const type = declared[index].slice(colon + 2).trim();
     const { name, shape } = named?.[index] ?? {};
-    return { kind, name: typeof name === "string" ? name : declared[index].slice(0, colon), ...describeType(type, shape) };
+    return {
+      kind,
+      name: typeof name === "string" ? name : declared[index].slice(0, colon),
+      ...describeType(type, shape),
+    };
   });
 }
 
