@@ -38,6 +38,15 @@ describe("a product", { timeout: 300_000 }, () => {
     expect(await compileForCuda(bytes, options)).toMatchObject({ own: [expect.stringMatching(form)], fallbacks: [] });
   });
 
+  test("that is large has its operand rounded by the norm before it", async () => {
+    const bytes = model((g) => {
+      const [scale, weights] = [[2048], [2048, 2048]].map((shape) => g.initializer(random.tensor("f16", shape)));
+      g.output(g.op("MatMul", [g.op("LayerNormalization", [g.input("x", "f16", [512, 2048]), scale]), weights]));
+    });
+    const forms = [/^linear_of_f16_/, /^to_f16_norm_/].map((form) => expect.stringMatching(form));
+    expect((await compileForCuda(bytes)).own.sort()).toEqual(forms);
+  });
+
   test("with a dynamic size has forms for one row and for many", async () => {
     const heights = (await compileForCuda(product("n"))).own.map((name) => Number(/_(\d+)x/.exec(name)?.[1]));
     expect([Math.min(...heights) <= 4, Math.max(...heights) >= 64]).toEqual([true, true]);

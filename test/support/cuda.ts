@@ -7,6 +7,7 @@ import { writeContainer } from "./gpu-container.mjs";
 
 /** Plans launches for sizes that are known. */
 export const NUMBERS = {
+  add: (a: number, b: number): number => a + b,
   product: (factors: readonly number[]): number => factors.reduce((a, b) => a * b, 1),
   ceilDiv: (a: number, b: number): number => Math.ceil(a / b),
   atMost: (a: number, b: number): number => Number(a <= b),

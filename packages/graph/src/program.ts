@@ -13,6 +13,7 @@ import { planLaunches } from "./passes/cuda.ts";
 import { lower } from "./passes/lower.ts";
 import { precisionsOf } from "./passes/precision.ts";
 import { rewrite } from "./passes/rewrite.ts";
+import { roundOperands } from "./passes/round-operands.ts";
 import { widenHalves } from "./passes/widen-halves.ts";
 
 export interface ProgramOptions {
@@ -62,6 +63,7 @@ export function optimize(graph: Graph, options: Omit<ProgramOptions, "mlirPath" 
   lower(graph);
   if (!precisions) return;
   fuseReductions(graph);
+  roundOperands(graph, precisions);
   planLaunches(graph, precisions);
 }
 

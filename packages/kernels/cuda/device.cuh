@@ -79,6 +79,15 @@ RT_DEVICE void LoadMatrices(const float* row, float (&x)[4]) {
   RT_UNROLL for (int i = 0; i < 4; i++) x[i] = FromBits(bits[i]);
 }
 
+// As that, for matrices of eight by eight halves. Lane l gets the rows 2 (l % 4) and 2 (l % 4) + 1 of each one's column
+// l / 4.
+RT_DEVICE void LoadTransposed(const void* row, unsigned (&pairs)[4]) {
+  asm volatile("ldmatrix.sync.aligned.m8n8.x4.trans.shared.b16 {%0, %1, %2, %3}, [%4];"
+               : "=r"(pairs[0]), "=r"(pairs[1]), "=r"(pairs[2]), "=r"(pairs[3])
+               : "r"(SharedAddress(row))
+               : "memory");
+}
+
 // A warp adds a product of 16 rows and 8 columns to its sums, with the fragments that PTX's manual lays out for `mma`.
 #define RT_DEFINE_MMA(name, form)                                                                       \
   RT_DEVICE void name(float(&sums)[4], const unsigned(&a)[4], const unsigned(&b)[2]) {                  \

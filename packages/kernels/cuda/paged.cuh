@@ -1,51 +1,53 @@
-// The kernels of ../src/paged.ts. A GPU cannot refuse, so a bad table stores nothing, and gives NaN.
+// The kernels of ../src/paged.ts. A GPU cannot refuse, so a bad page or position stores nothing, and gives NaN.
 #pragma once
 
 #include "attention.cuh"
 
 constexpr int kPageTokens = 16, kSequenceHead = 2;
 
-// The token of a row: its position, and its sequence's pages.
+// Where a head's keys start in the cache. It is negative for a page outside the cache.
 template <typename Arguments>
+RT_DEVICE Offset KeysAt(const Arguments& a, int page, int key_head) {
+  return unsigned(page) < unsigned(a.pages) ? (Offset(page) * a.key_heads + key_head) * 2 * kPageTokens * a.head_size
+                                            : -1;
+}
+
+// Element d of the head x.
+RT_DEVICE float Rotate(const float* x, const float* rotation, int size, int d) {
+  const int half = size / 2, i = d < half ? d : d - half;
+  return x[d] * rotation[i] + (d < half ? -x[d + half] : x[i]) * rotation[half + i];
+}
+
+// The token of a row: its position, and its sequence's pages.
 struct Token {
-  const Arguments& a;
   const float* rotation;
   const int* pages = nullptr;
   int position = -1;
 
-  RT_DEVICE Token(const Arguments& a, int row) : a(a), rotation(a.rotation + Offset(row) * a.head_size) {
-    for (int index = 0; index < a.sequence_count && row >= 0; index++) {
+  template <typename Arguments>
+  RT_DEVICE Token(const Arguments& a, int row) : rotation(a.rotation + Offset(row) * a.head_size) {
+    // With no early end, the loads overlap.
+    _Pragma("unroll 8") for (int index = 0; index < a.sequence_count; index++) {
       const int* sequence = a.sequences + Offset(index) * (kSequenceHead + a.table_width);
-      if (row < sequence[1]) position = sequence[0] + row, pages = sequence + kSequenceHead;
-      row -= sequence[1];
+      const int start = sequence[0], count = sequence[1];
+      if (row >= 0 && row < count) position = start + row, pages = sequence + kSequenceHead;
+      row -= count;
     }
     if (position / kPageTokens >= a.table_width) position = -1;
-  }
-
-  // Where a head's keys start in the cache, for one page of the table. It is negative for a page outside the cache.
-  RT_DEVICE Offset KeysAt(int page, int key_head) const {
-    return unsigned(pages[page]) < unsigned(a.pages)
-               ? (Offset(pages[page]) * a.key_heads + key_head) * 2 * kPageTokens * a.head_size
-               : -1;
-  }
-
-  RT_DEVICE float Rotate(const float* x, int d) const {
-    const int half = a.head_size / 2, i = d < half ? d : d - half;
-    return x[d] * rotation[i] + (d < half ? -x[d + half] : x[i]) * rotation[half + i];
   }
 };
 
 // A block for each row.
 template <int kThreads, typename Arguments>
 RT_DEVICE void CacheWrite(const Arguments& a) {
-  const Token<Arguments> token(a, BlockIndex());
+  const Token token(a, BlockIndex());
   const float* k = a.k + a.k_offset + Offset(BlockIndex()) * a.k_row_stride;
   const float* v = a.v + a.v_offset + Offset(BlockIndex()) * a.v_row_stride;
   for (int at = ThreadIndex(); at < a.key_heads * a.head_size && token.position >= 0; at += kThreads) {
     const int d = at % a.head_size, slot = token.position % kPageTokens;
-    const Offset keys = token.KeysAt(token.position / kPageTokens, at / a.head_size);
+    const Offset keys = KeysAt(a, token.pages[token.position / kPageTokens], at / a.head_size);
     if (keys < 0) return;
-    a.y[keys + d * kPageTokens + slot] = token.Rotate(k + at - d, d);
+    a.y[keys + d * kPageTokens + slot] = Rotate(k + at - d, token.rotation, a.head_size, d);
     a.y[keys + (kPageTokens + slot) * a.head_size + d] = v[at];
   }
 }
@@ -56,13 +58,14 @@ RT_DEVICE void PagedAttention(const Arguments& a) {
   constexpr int kWarps = kThreads / 32, kOwn = kSize / 32;
   const int row = BlockIndex() / a.heads, head = BlockIndex() % a.heads, lane = ThreadIndex() % 32,
             warp = ThreadIndex() / 32;
-  const Token<Arguments> token(a, row);
+  const Token token(a, row);
   float* const query = SharedMemory();
   float* const all_sums = query + kSize;
   float* const all_peaks = all_sums + kWarps * kSize;
   float* const all_totals = all_peaks + kWarps;
   const float* q = a.q + a.q_offset + Offset(row) * a.q_row_stride + head * a.head_size;
-  for (int d = ThreadIndex(); d < a.head_size; d += kThreads) query[d] = token.Rotate(q, d) * a.scale;
+  for (int d = ThreadIndex(); d < a.head_size; d += kThreads)
+    query[d] = Rotate(q, token.rotation, a.head_size, d) * a.scale;
   SyncBlock();
 
   Peak peak;
@@ -70,7 +73,7 @@ RT_DEVICE void PagedAttention(const Arguments& a) {
   const int first = a.window > 0 ? Max(token.position + 1 - a.window, 0) : 0;
   const auto is_seen = [&](int key) { return key >= first && key <= token.position; };
   for (int page = first / kPageTokens + warp; page * kPageTokens <= token.position; page += kWarps) {
-    const Offset at = token.KeysAt(page, head / (a.heads / a.key_heads));
+    const Offset at = KeysAt(a, token.pages[page], head / (a.heads / a.key_heads));
     if (at < 0) {
       total = Infinity() * 0;
       continue;
@@ -105,6 +108,6 @@ RT_DEVICE void PagedAttention(const Arguments& a) {
       const float weight = peak.Weigh(all_peaks[other]);
       sum += weight * all_sums[other * kSize + d], total += weight * all_totals[other];
     }
-    a.y[Offset(BlockIndex()) * a.head_size + d] = sum / total;
+    Store(a.y + Offset(BlockIndex()) * a.head_size + d, sum / total);
   }
 }

@@ -64,9 +64,16 @@ RT_DEVICE Quad LoadSome(const float* from, int count) {
   return quad;
 }
 
-RT_DEVICE void StoreSome(float* to, int count, const Quad& quad) {
-  if (count >= 4 && IsAligned(to)) return StoreQuad(to, quad);
-  RT_EACH(i) if (i < count) to[i] = quad.at[i];
+RT_DEVICE void Store(float* to, float x) { *to = x; }
+RT_DEVICE void Store(F16* to, float x) { to->bits = PackF16(x, 0); }
+RT_DEVICE void Store(Bf16* to, float x) { to->bits = PackBf16(x, 0); }
+
+template <typename Element>
+RT_DEVICE void StoreSome(Element* to, int count, const Quad& quad) {
+  QuadOf<Element> stored;
+  RT_EACH(i) Store(stored.at + i, quad.at[i]);
+  if (count >= 4 && reinterpret_cast<Offset>(to) % sizeof stored == 0) return StoreQuad(to, stored);
+  RT_EACH(i) if (i < count) to[i] = stored.at[i];
 }
 
 // As `LoadSome`, to shared memory, of floats that lie `step` apart. With `is_whole`, `count` is a multiple of 4.

@@ -12,7 +12,7 @@ class Row {
   template <typename Arguments>
   RT_DEVICE explicit Row(const Arguments& a) {
     const Offset row = Offset(BlockIndex()) * (kThreads / kLanes) + ThreadIndex() / kLanes;
-    x_ = a.x + row * a.columns, y_ = a.y + row * a.columns;
+    start_ = row * a.columns, x_ = a.x + start_;
     columns_ = row < a.rows ? a.columns : 0;
     RT_UNROLL for (int i = 0; i < kHeld; i++) held_[i] = LoadSome(x_ + ColumnOf(i), columns_ - ColumnOf(i));
   }
@@ -43,7 +43,10 @@ class Row {
     return AcrossWarps(largest, -Infinity(), [](float value) { return MaxOfLanes<32>(value); });
   }
 
-  RT_DEVICE void Store(int column, const Quad& y) const { StoreSome(y_ + column, columns_ - column, y); }
+  template <typename Element>
+  RT_DEVICE void Store(Element* y, int column, const Quad& quad) const {
+    StoreSome(y + start_ + column, columns_ - column, quad);
+  }
 
  private:
   static RT_DEVICE int ColumnOf(int i) { return 4 * (ThreadIndex() % kLanes + i * kLanes); }
@@ -60,7 +63,7 @@ class Row {
   }
 
   const float* x_;
-  float* y_;
+  Offset start_;
   int columns_;
   Quad held_[kHeld];
 };
@@ -74,7 +77,7 @@ RT_DEVICE void Norm(const Arguments& a) {
     const Quad scale = a.has_scale ? LoadSome(a.scale + column, count) : Quad{1, 1, 1, 1};
     const Quad shift = a.has_shift ? LoadSome(a.shift + column, count) : Quad{};
     RT_EACH(i) x.at[i] = (x.at[i] - mean) * factor * scale.at[i] + shift.at[i];
-    row.Store(column, x);
+    row.Store(a.y, column, x);
   });
 }
 
@@ -85,7 +88,7 @@ RT_DEVICE void Softmax(const Arguments& a) {
   const float factor = 1 / row.Sum([&](float x) { return expf(x - largest); });
   row.ForQuads([&](Quad x, int column, int) {
     RT_EACH(i) x.at[i] = expf(x.at[i] - largest) * factor;
-    row.Store(column, x);
+    row.Store(a.y, column, x);
   });
 }
 

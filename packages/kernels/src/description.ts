@@ -1,5 +1,5 @@
 /** A tensor's element type in MLIR, which is also the unit of its offset. */
-export type ElementType = "f32" | "i8" | "i16" | "i32" | "i64";
+export type ElementType = "f32" | "f16" | "bf16" | "i8" | "i16" | "i32" | "i64";
 
 /**
  * How a module calls a kernel. Users keep their modules, so a symbol's operands and meaning never change.

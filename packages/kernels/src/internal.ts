@@ -38,5 +38,6 @@ export {
   type Precision,
   type Signature,
 } from "./cuda/form.ts";
+export { type Half, HALVES, linearOfHalves, ROUNDING_KERNELS } from "./cuda/halves.ts";
 export { cudaFolder, cudaPlannerOf } from "./cuda/plans.ts";
 export { Combiner, reduce, type ReducedType } from "./cuda/reduce.ts";

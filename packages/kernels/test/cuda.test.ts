@@ -13,7 +13,7 @@ const EMULATOR = join(import.meta.dirname, "cuda");
 
 /** Products have every tile in each precision for each kind of operands. These cover each of the three. */
 const SAMPLE =
-  /^linear_f32_\d+x\d+(_in_tf32)?$|^linear_(b?f16)_(4x16|64x64_in_\2)$|^(conv|matmul)_(16x32|64x64)$|^conv_(transpose_16x32|32x32_in_bf16)$|^linear_._bits_(by_rows|16x32|64x64_in_f16)$|^(?!linear|conv|matmul)/;
+  /^linear_f32_\d+x\d+(_in_tf32)?$|^linear_(b?f16)_(4x16|64x64_in_\2)$|^(conv|matmul)_(16x32|64x64)$|^conv_(transpose_16x32|32x32_in_bf16)$|^linear_._bits_(by_rows|16x32|64x64_in_f16)$|^linear_of_(f16|bf16_16x)|^to_b?f16_(norm_by_32|paged_attention_64_in_tf32)|^(?!linear|conv|matmul|to_)/;
 const jobs = KINDS.map((kind) =>
   jobsOf(kind, SEED, kind[2].length > 2 ? CASES : 3 * CASES).filter(
     ({ form }) => process.env.RT_TEST_LARGE || SAMPLE.test(form.name),

@@ -12,7 +12,10 @@ export interface BackendOptions extends WorkOptions {
   readonly pages?: number;
   /** With `false`, a checkpoint runs on the compiler's code alone, as it does on devices that rt has no kernels for. */
   readonly kernels?: boolean;
-  /** Lets a checkpoint's products round their operands, as `compile` does. It makes prompts faster, above all on CUDA. */
+  /**
+   * To which a checkpoint's products may round their operands, as in `compile`. On a CPU the default is f32. On CUDA it is the
+   * type of the weights, or tf32 where those are quantized.
+   */
   readonly precision?: Precision;
 }
 

@@ -52,24 +52,38 @@ export const planAttention: Planner = ({ batch, heads, queries, headSize, valueS
 };
 
 export const planCacheWrite: Planner = ({ rows }) => ({
-  launches: [{ form: formOf("cache_write", "paged.cuh", "CacheWrite<256>", 256), suits: 1, blocks: rows }],
+  launches: [{ form: formOf("cache_write", "paged.cuh", "CacheWrite<1024>", 1024), suits: 1, blocks: rows }],
 });
 
+function pagedInTf32(size: number, warps: number): CudaForm {
+  const call = `PagedAttentionInTf32<${32 * warps}, ${size}>`;
+  const floats = 16 * (size + 4 + warps * (size + 6));
+  return {
+    ...formOf(`paged_attention_${size}_in_tf32`, "paged_tf32.cuh", call, 32 * warps, 4 * floats),
+    leastBlocks: 2,
+  };
+}
+
 /** With few rows, more warps share the pages of each. */
-export const planPagedAttention: Planner = ({ rows, heads, headSize }, math) => {
+export const planPagedAttention: Planner = (scalars, math, precision) => {
+  const { rows, heads, keyHeads, headSize, sequenceCount } = scalars;
   const size = [64, 128, 256].find((most) => math.atMost(headSize, most) === 1) ?? 512;
   const blocks = math.product([rows, heads]);
-  return {
-    launches: [16, 4].map((warps) => ({
-      form: formOf(
-        `paged_attention_${size}_by_${warps}`,
-        "paged.cuh",
-        `PagedAttention<${32 * warps}, ${size}>`,
-        32 * warps,
-        4 * (size + warps * (size + 2)),
-      ),
-      suits: warps === 4 ? 1 : math.atMost(blocks, ENOUGH_BLOCKS),
-      blocks,
-    })),
-  };
+  const [few, many] = [16, 4].map((warps) => ({
+    form: formOf(
+      `paged_attention_${size}_by_${warps}`,
+      "paged.cuh",
+      `PagedAttention<${32 * warps}, ${size}>`,
+      32 * warps,
+      4 * (size + warps * (size + 2)),
+    ),
+    suits: warps === 4 ? 1 : math.atMost(blocks, ENOUGH_BLOCKS),
+    blocks,
+  }));
+  const isInQuads = math.atMost(math.product([4, math.ceilDiv(headSize, 4)]), headSize) === 1;
+  if (precision === "f32" || size > 128 || !isInQuads) return { launches: [few, many] };
+  // Each sequence's last tile may be a part of one.
+  const tiles = math.add(math.ceilDiv(math.product([rows, math.ceilDiv(heads, keyHeads)]), 16), sequenceCount);
+  const tiled = { form: pagedInTf32(size, 4), suits: 1, blocks: math.product([tiles, keyHeads]) };
+  return { launches: [few, tiled], counts: [blocks] };
 };

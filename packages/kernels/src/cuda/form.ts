@@ -23,6 +23,7 @@ export interface CudaForm {
 
 /** The caller's sizes are numbers, or formulas that a module works out in each call. A truth is 0 or 1. */
 export interface Arithmetic<Size> {
+  add(a: Size | number, b: Size | number): Size | number;
   product(factors: readonly (Size | number)[]): Size | number;
   ceilDiv(a: Size | number, b: Size | number): Size | number;
   atMost(a: Size | number, b: Size | number): Size | number;
@@ -62,6 +63,8 @@ export function formOf(name: string, header: string, call: string, threads: numb
 
 export const C_TYPES: Readonly<Record<string, string>> = {
   f32: "float",
+  f16: "F16",
+  bf16: "Bf16",
   i8: "signed char",
   i16: "short",
   i32: "int",

@@ -9,6 +9,7 @@ import { norm, rotary, softmax } from "../rows.ts";
 import { planAttention, planCacheWrite, planPagedAttention } from "./attention.ts";
 import { dataCheck, planDataCheck } from "./data-check.ts";
 import { type CudaForm, formOf, type Planner, type Signature } from "./form.ts";
+import { HALVES, linearOfHalves, planLinearOfHalves, ROUNDING_KERNELS } from "./halves.ts";
 import { planConv, planLinear, planMatmul } from "./products.ts";
 import { planBlocks, planIntegers, planQuantize, planRange } from "./quantized.ts";
 import { planReduce, reduce } from "./reduce.ts";
@@ -60,10 +61,11 @@ const planRecurrent: Planner = ({ batch, directions, hidden }, math) => ({
   })),
 });
 
-const PLANNERS: ReadonlyMap<Signature, Planner> = new Map<Signature, Planner>([
+const PLANNERS = new Map<Signature, Planner>([
   [linear.f32, planLinear("f32")],
   [linear.f16, planLinear("f16")],
   [linear.bf16, planLinear("bf16")],
+  ...HALVES.map((type) => [linearOfHalves[type], planLinearOfHalves(type)] as const),
   [matmul, planMatmul],
   [attention, planAttention],
   [cacheWrite, planCacheWrite],
@@ -90,6 +92,16 @@ const PLANNERS: ReadonlyMap<Signature, Planner> = new Map<Signature, Planner>([
   ...(["f32", "i32", "i64"] as const).map((type) => [reduce[type], planReduce(type)] as const),
   [dataCheck, planDataCheck],
 ]);
+
+for (const [kernel, twins] of ROUNDING_KERNELS) {
+  for (const type of HALVES) {
+    PLANNERS.set(twins[type], (...args) => {
+      const { launches, counts } = (PLANNERS.get(kernel) as Planner)(...args);
+      const renamed = (form: CudaForm): CudaForm => ({ ...form, name: `to_${type}_${form.name}` });
+      return { counts, launches: launches.map((launch) => ({ ...launch, form: renamed(launch.form) })) };
+    });
+  }
+}
 
 /** Undefined for a kernel that has no CUDA form. */
 export const cudaPlannerOf = (kernel: Signature): Planner | undefined => PLANNERS.get(kernel);

@@ -38,7 +38,7 @@ const SMALL_TILES: readonly Tile[] = [
 ];
 
 /** What multiplies: plain multiply-adds for f32, and tensor cores for the others. */
-type Core = Precision | "i8";
+export type Core = Precision | "i8" | "f16Pairs" | "bf16Pairs";
 
 const withCore = (tiles: readonly Tile[], core: Core): [Tile, Core][] => tiles.map((tile) => [tile, core]);
 
@@ -63,6 +63,8 @@ const CORES = {
   f16: ["TensorCore", "InF16"],
   bf16: ["TensorCore", "InBf16"],
   i8: ["IntegerCore"],
+  f16Pairs: ["PairsCore", "InF16"],
+  bf16Pairs: ["PairsCore", "InBf16"],
 };
 const WEIGHTS = { f32: "float", f16: "F16", bf16: "Bf16" } as const;
 
@@ -82,10 +84,11 @@ export function productForm({ name, header, weightBytes, call }: Product, tile: 
   const type = `TileOf<${shape.join(", ")}, ${stages}, ${threads}>`;
   const [template, ...more] = CORES[core];
   // As product.cuh lays them out. The sums take the place of the stages.
-  const stage = 4 * rows * (depth + 4) + depth * (columns * weightBytes + (isPlain ? 16 : 32));
+  const padding = isPlain ? 16 : template === "PairsCore" ? 0 : 32;
+  const stage = 4 * rows * (depth + 4) + depth * (columns * weightBytes + padding);
   const slices = ((isPlain ? threads : threads / 32) * own[0] * own[1]) / (rows * columns);
   return {
-    name: `${name}_${rows}x${columns}${isPlain || core === "i8" ? "" : `_in_${core}`}`,
+    name: `${name}_${rows}x${columns}${template === "TensorCore" ? `_in_${core}` : ""}`,
     sharedBytes: Math.max(stages * stage, 4 * slices * rows * (columns + 4)),
     call: call(`${type}, ${template}<${[type, ...own, ...more].join(", ")}>`),
     ...{ threads, leastBlocks, header },

@@ -3,7 +3,7 @@ import { ACTIVATIONS, randomActivation, withEnding } from "./ending.ts";
 import { forEachIndex, SUM_ERROR } from "./random.ts";
 
 const bitsOf = (floats) => new Uint32Array(floats.buffer);
-const fromBf16 = (bits) => new Float32Array(Uint32Array.from(bits, (each) => each << 16).buffer);
+export const fromBf16 = (bits) => new Float32Array(Uint32Array.from(bits, (each) => each << 16).buffer);
 
 export function fromF16(bits) {
   const [exponent, fraction] = [(bits >> 10) & 31, (bits & 1023) / 1024];
@@ -25,7 +25,7 @@ function nearestBf16(value) {
 }
 
 /** Stored weights of a type, and their values. */
-function storeAs(random, type, floats) {
+export function storeAs(random, type, floats) {
   if (type === "f32") return [floats, floats];
   if (type === "bf16") {
     const bits = Uint16Array.from(bitsOf(floats), (each) => each >>> 16);
@@ -39,7 +39,14 @@ function storeAs(random, type, floats) {
 }
 
 /** Adds to `sums` and `sizes` from `first` on. Each operand is `[data, offset, rowStride, columnStride]`. */
-function multiply([a, a0, aRow, aColumn], [b, b0, bRow, bColumn], [rows, columns, depth], sums, sizes, first = 0) {
+export function multiply(
+  [a, a0, aRow, aColumn],
+  [b, b0, bRow, bColumn],
+  [rows, columns, depth],
+  sums,
+  sizes,
+  first = 0,
+) {
   for (let i = 0, at = first; i < rows; i++) {
     for (let j = 0; j < columns; j++, at++) {
       for (let k = 0; k < depth; k++) {

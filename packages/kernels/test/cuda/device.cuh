@@ -69,6 +69,13 @@ inline void LoadMatrices(const float* row, float (&x)[4]) {
   for (int i = 0; i < 4; i++) x[i] = rows[8 * i + ThreadIndex() % 32 / 4][ThreadIndex() % 4];
 }
 
+inline void LoadTransposed(const void* row, unsigned (&pairs)[4]) {
+  if (reinterpret_cast<uintptr_t>(row) % 16 != 0) abort();
+  const uint16_t* const* rows = emulator::Gather(static_cast<const uint16_t*>(row)) + ThreadIndex() % 4 * 2;
+  const int column = ThreadIndex() % 32 / 4;
+  for (int i = 0; i < 4; i++) pairs[i] = rows[8 * i][column] | unsigned(rows[8 * i + 1][column]) << 16;
+}
+
 #define RT_DEFINE_PRECISION(name)                                                             \
   inline void Multiply##name(float(&sums)[4], const unsigned(&a)[4], const unsigned(&b)[2]) { \
     emulator::Multiply(emulator::Type::k##name, sums, a, b);                                  \

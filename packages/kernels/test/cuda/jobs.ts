@@ -2,6 +2,7 @@
 import { cudaPlannerOf, floatBits } from "@rt/kernels/internal";
 import { NUMBERS } from "../../../../test/support/cuda.ts";
 import { attentionCase } from "../cases/attention.ts";
+import { linearOfHalvesCase, rounded } from "../cases/halves.ts";
 import { convCase, depthwiseCase, poolCase } from "../cases/images.ts";
 import { cacheWriteCase, pagedAttentionCase } from "../cases/paged.ts";
 import { activationCase, linearCase, matmulCase } from "../cases/products.ts";
@@ -41,7 +42,12 @@ export const KINDS = [
   ["integer product", quantized.integerProductCase, ["f32"]],
   ["integer product to bytes", quantized.integerProductToBytesCase, ["f32"]],
   ["cache write", cacheWriteCase, ["f32"]],
-  ["paged attention", pagedAttentionCase, ["f32"]],
+  ["paged attention", pagedAttentionCase, ["f32", "tf32"]],
+  ...["f16", "bf16"].flatMap((type) => [
+    [`linear of ${type}`, (random) => linearOfHalvesCase(random, type), [type]],
+    [`norm to ${type}`, (random) => rounded(normCase(random), type), [type]],
+    [`paged attention to ${type}`, (random) => rounded(pagedAttentionCase(random), type), [type]],
+  ]),
   ...["f32", "i32", "i64"].map((type) => [`reduce in ${type}`, (random) => reduceCase(random, type), ["f32"]]),
   ["recurrent", recurrentCase, ["f32"]],
 ];
@@ -70,7 +76,7 @@ export function jobsOf([, makeCase, precisions], seed, count) {
         blocks,
         expected,
         read,
-        bound: Array.from(each.bound, (bound) => bound * factor),
+        bound: Array.from(each.bound, (bound, at) => bound * factor + (each.rounding?.[at] ?? 0)),
         ...operands,
       };
     });

@@ -3,7 +3,7 @@ import { PAGE_TOKENS, SEQUENCE_HEAD } from "@rt/kernels/internal";
 import { type Model, type Results, type Tensor, tensor } from "@rt/runtime";
 import { type Backend, type Outcome, SCRATCH_PAGE, type Work } from "../engine/backend.ts";
 import type { Architecture } from "./architecture.ts";
-import { writeRotation } from "./rotary.ts";
+import { rotationAt } from "./rotary.ts";
 import type { Weight } from "./weights.ts";
 
 export interface LoadedStage {
@@ -53,7 +53,10 @@ export class CheckpointBackend implements Backend {
   readonly resumes = true;
   readonly truncatesLogits = false;
   readonly #isRagged: boolean;
+  /** By position. Each takes less than a token does in one layer of the cache. */
+  readonly #rotations: Float32Array[] = [];
   #logits = new Float32Array();
+  #embedded = new Uint8Array();
 
   /** `owned` holds the stages, and the files of the embeddings. */
   constructor(
@@ -107,12 +110,15 @@ export class CheckpointBackend implements Backend {
   async #forward(batch: readonly Work[]): Promise<Results> {
     const { hiddenSize, headSize, rotary } = this.architecture;
     const rows = countOf(batch, ({ start, end }) => end - start);
-    const [embedded, angles] = [new Float32Array(rows * hiddenSize), new Float32Array(rows * headSize)];
+    const { floatType } = this.embeddings;
+    const length = rows * hiddenSize * (floatType === "f32" ? 4 : 2);
+    if (length > this.#embedded.length) this.#embedded = new Uint8Array(length);
+    const [embedded, angles] = [this.#embedded.subarray(0, length), new Float32Array(rows * headSize)];
     let row = 0;
     for (const { tokens, start, end } of batch) {
       for (let position = start; position < end; position++, row++) {
-        this.embeddings.floats(tokens[position], embedded.subarray(row * hiddenSize, (row + 1) * hiddenSize));
-        writeRotation(rotary, position, angles, row * headSize);
+        this.embeddings.copyRow(tokens[position], embedded, row);
+        angles.set((this.#rotations[position] ??= rotationAt(rotary, position)), row * headSize);
       }
     }
     using rotation = tensor(angles, [rows, headSize]);
@@ -120,7 +126,7 @@ export class CheckpointBackend implements Backend {
     using sequences = tableOf(batch, isSingle ? widestTable(this.architecture, this.pages) : undefined);
     using wanted = wantedRows(batch);
     const sequenceCount = this.#isRagged ? 1 : batch.length;
-    let result: Tensor | Results = tensor(embedded, [sequenceCount, rows / sequenceCount, hiddenSize]);
+    let result: Tensor | Results = tensor(embedded, [sequenceCount, rows / sequenceCount, hiddenSize], floatType);
     for (const { model, single = model, caches } of this.stages) {
       using input = result as Tensor;
       result = await (isSingle ? single : model).call("main", [input, rotation, sequences, wanted, ...caches]);

@@ -53,9 +53,9 @@ function likeliestOf(logits: g.Value): g.Value {
 }
 
 /**
- * The function takes the hidden states [batch, tokens, hiddenSize], `rotation` and `sequences` of paged attention, the
- * rows whose logits are wanted, and a cache for each layer. The last stage gives those logits and their likeliest
- * tokens, and the others hidden states.
+ * The function takes the hidden states [batch, tokens, hiddenSize] or their embeddings as stored, `rotation` and
+ * `sequences` of paged attention, the rows whose logits are wanted, and a cache for each layer. The last stage gives
+ * those logits and their likeliest tokens, and the others hidden states.
  */
 export function buildStage(
   architecture: Architecture,
@@ -64,7 +64,11 @@ export function buildStage(
 ): g.Graph {
   const { hiddenSize, headSize, windows } = architecture;
   const [graph, projector] = [new g.Graph(), new Projector(kernels)];
-  const hidden = graph.input("hidden", "f32", [kernels ? 1 : "batch", "tokens", hiddenSize]);
+  const hidden = graph.input("hidden", firstLayer === 0 ? layout.embeddings.floatType : "f32", [
+    kernels ? 1 : "batch",
+    "tokens",
+    hiddenSize,
+  ]);
   const rotation = graph.input("rotation", "f32", ["rows", headSize]);
   const sequences = graph.input("sequences", "i32", ["sequences", "columns"]);
   const wanted = graph.input("wanted", "i64", ["wanted"]);
@@ -74,7 +78,7 @@ export function buildStage(
   const [batch, tokens] = hidden.shape;
   g.checkEqual(graph, rotation.shape[0], g.size.mul(batch, tokens), "the numbers of rotations and of tokens");
   if (!kernels) g.checkEqual(graph, sequences.shape[0], batch, "the numbers of sequences");
-  let x = g.reshape(hidden, [g.size.mul(batch, tokens), hiddenSize]);
+  let x = g.reshape(g.cast(hidden, "f32"), [g.size.mul(batch, tokens), hiddenSize]);
   for (const [index, layer] of layers.entries()) {
     // Counted within the stage, so that stages that are alike have one program, which is compiled once.
     graph.origins = [{ name: `layer${index}`, label: `layer ${index}` }];

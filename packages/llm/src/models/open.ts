@@ -26,11 +26,19 @@ function defaultPages(architecture: Architecture, weightBytes: number, contextLe
 }
 
 /** The stages have one form of inputs, so all of them run on rt's kernels or none does. */
-async function chooseForAll(devices: readonly Device[], options: EngineOptions): Promise<KernelChoice[]> {
+async function chooseForAll(
+  devices: readonly Device[],
+  stored: string,
+  options: EngineOptions,
+): Promise<KernelChoice[]> {
   const targets = await Promise.all(devices.map((device) => resolveTargets({ device }, [])));
   const kernels = targets.every((each) => chooseKernels(each, options).kernels);
   const choices = targets.map((each) => chooseKernels(each, { ...options, kernels }));
-  const { precision = "f32" } = options;
+  const { precision } = options;
+  if (!precision) {
+    const own = stored === "f32" || stored === "f16" || stored === "bf16" ? stored : "tf32";
+    return choices.map((choice) => (choice.target === "cuda" ? { ...choice, precision: own } : choice));
+  }
   if (choices.every((choice) => choice.precision === precision)) return choices;
   const problem = `the precision ${precision} takes rt's kernels on CUDA${precision === "bf16" ? " or on a CPU" : ""}`;
   throw new RtError("INVALID_ARGUMENT", problem);
@@ -56,7 +64,7 @@ export async function openCheckpoint(
   const files = [...new Set(listed.map(({ path }) => path))];
   const weightBytes = listed.reduce((sum, { byteLength }) => sum + byteLength, 0);
   const { pages = defaultPages(architecture, weightBytes, options.contextLength) } = options;
-  const choices = await chooseForAll(devices, options);
+  const choices = await chooseForAll(devices, layers[0].down.weight.type, options);
 
   const stages: LoadedStage[] = [];
   for (const [index, device] of devices.entries()) {

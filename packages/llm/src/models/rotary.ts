@@ -61,11 +61,8 @@ export function rotaryOf(theta: number, headSize: number, scaling: Scaling, labe
   return { frequencies, gain: scaling.rope_type === "yarn" ? yarnGain : 1 };
 }
 
-/** Writes the cosines of a position, and then its sines. */
-export function writeRotation({ frequencies, gain }: Rotary, position: number, target: Float32Array, at: number): void {
-  for (let pair = 0; pair < frequencies.length; pair++) {
-    const angle = Math.fround(position * frequencies[pair]);
-    target[at + pair] = gain * Math.cos(angle);
-    target[at + frequencies.length + pair] = gain * Math.sin(angle);
-  }
+/** The cosines of a position, and then its sines. */
+export function rotationAt({ frequencies, gain }: Rotary, position: number): Float32Array {
+  const angles = frequencies.map((frequency) => Math.fround(position * frequency));
+  return Float32Array.from([Math.cos, Math.sin].flatMap((part) => angles.map((angle) => gain * part(angle))));
 }

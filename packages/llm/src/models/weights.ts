@@ -1,6 +1,6 @@
 // The tensors of a checkpoint's files, with their shapes and types checked.
 import { RtError } from "@rt/base";
-import { elementsOfBytes, readerOf } from "@rt/graph/internal";
+import { bytesOf, elementsOfBytes, readerOf } from "@rt/graph/internal";
 import type { ParameterInfo, Parameters } from "@rt/io";
 import { BLOCK_TYPES, dequantize } from "./blocks.ts";
 
@@ -16,6 +16,8 @@ export class Weight {
   readonly rows: number;
   readonly columns: number;
   readonly rowBytes: number;
+  /** What `copyRow` gives: the type itself, or f32 where that is quantized. */
+  readonly floatType: FloatType;
 
   constructor(
     private readonly parameters: Parameters,
@@ -24,10 +26,17 @@ export class Weight {
     [this.name, this.type] = [name, dtype];
     [this.rows, this.columns] = shape.length === 1 ? [1, shape[0]] : shape;
     this.rowBytes = byteLength / this.rows;
+    this.floatType = FLOAT_TYPES.find((type) => type === dtype) ?? "f32";
   }
 
   bytes(first: number = 0, count: number = this.rows): Uint8Array {
     return this.parameters.read(this.name, { offset: first * this.rowBytes, length: count * this.rowBytes });
+  }
+
+  copyRow(row: number, target: Uint8Array, targetRow: number): void {
+    const isStored = this.floatType === this.type;
+    const bytes = isStored ? this.bytes(row, 1) : bytesOf(this.floats(row, new Float32Array(this.columns)));
+    target.set(bytes, targetRow * bytes.length);
   }
 
   /** The values of as many rows as `target` has room for. */
