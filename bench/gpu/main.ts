@@ -1,15 +1,13 @@
-// Prints rt's times on an NVIDIA GPU beside PyTorch's. docs/performance.md describes it.
-import { spawn } from "node:child_process";
+// Prints rt's times on an NVIDIA GPU beside PyTorch's. docs/cuda-kernels.md describes it.
 import { join } from "node:path";
-import { createInterface } from "node:readline";
 import { parseArgs } from "node:util";
 import { cacheFolder } from "@rt/compiler-bridge/internal";
 import { openDevice } from "@rt/runtime";
 import { loadProgram, saveProgram } from "../../test/support/cuda.ts";
 import { type Input, makeMissing } from "../onnxruntime/zoo.ts";
-import { pythonFor } from "../speed/workloads.ts";
 import { millisecondsOf, noise, WARM_UP_MS } from "./measure.ts";
 import { loadModule, saveModule } from "./modules.ts";
+import { startPeer } from "./peer.ts";
 import { productsProgram, timeProduct } from "./products.ts";
 
 const { values, positionals } = parseArgs({
@@ -63,47 +61,35 @@ async function prepare(): Promise<void> {
 
 async function run(): Promise<void> {
   using device = await openDevice("cuda://0");
-  const python = spawn(await pythonFor("bench/onnxruntime"), [join(import.meta.dirname, "pytorch.py")], {
-    stdio: ["pipe", "pipe", "inherit"],
-  });
-  const answers = createInterface(python.stdout)[Symbol.asyncIterator]();
-  async function timePeer(name: string, sizes: number[], precision: string): Promise<number> {
-    python.stdin.write(
-      `${JSON.stringify({ name, sizes, precision, warm_up: (name === "product" ? WARM_UP_MS : JIT_WARM_UP_MS) / 1000 })}\n`,
-    );
-    const answer = await answers.next();
-    if (answer.done) throw new Error("pytorch.py failed");
-    return Number(answer.value);
-  }
+  using pytorch = await startPeer();
   const print = (...cells: string[]): void => console.log(`| ${cells.join(" | ")} |`);
 
-  try {
-    console.log(`${device.info.name}\n`);
-    print("Work", "Precision", "rt, ms", "PyTorch, ms", "rt / PyTorch");
-    for (const [name, shape] of MODELS) {
-      for (const precision of PRECISIONS) {
-        const peer = await timePeer(name, shape, precision);
-        using model = await loadModule(device, folder, name, precision);
-        const call = model.bind(inputsOf(name, shape));
-        const own = millisecondsOf(() => call().forEach((result) => result.dispose()), JIT_WARM_UP_MS);
-        print(`${name} ${shape.join("x")}`, precision, own.toFixed(3), peer.toFixed(3), (own / peer).toFixed(2));
-      }
+  console.log(`${device.info.name}\n`);
+  print("Work", "Precision", "rt, ms", "PyTorch, ms", "rt / PyTorch");
+  for (const [name, shape] of MODELS) {
+    for (const precision of PRECISIONS) {
+      const peer = await pytorch.time(name, shape, precision, JIT_WARM_UP_MS);
+      using model = await loadModule(device, folder, name, precision);
+      const call = model.bind(inputsOf(name, shape));
+      const own = millisecondsOf(() => call().forEach((result) => result.dispose()), JIT_WARM_UP_MS);
+      print(`${name} ${shape.join("x")}`, precision, own.toFixed(3), peer.toFixed(3), (own / peer).toFixed(2));
     }
-    console.log();
-    print("Rows, columns, depth", "Precision", "rt, TFLOP/s", "cuBLAS, TFLOP/s");
-    using executable = loadProgram(device, folder, program);
-    for (const sizes of PRODUCTS) {
-      for (const precision of PRECISIONS) {
-        const times = [timeProduct(device, executable, sizes, precision), await timePeer("product", sizes, precision)];
-        print(
-          sizes.join(", "),
-          precision,
-          ...times.map((time) => (sizes.reduce((a, b) => a * b, 2e-9) / time).toFixed(1)),
-        );
-      }
+  }
+  console.log();
+  print("Rows, columns, depth", "Precision", "rt, TFLOP/s", "cuBLAS, TFLOP/s");
+  using executable = loadProgram(device, folder, program);
+  for (const sizes of PRODUCTS) {
+    for (const precision of PRECISIONS) {
+      const times = [
+        timeProduct(device, executable, sizes, precision),
+        await pytorch.time("product", sizes, precision, WARM_UP_MS),
+      ];
+      print(
+        sizes.join(", "),
+        precision,
+        ...times.map((time) => (sizes.reduce((a, b) => a * b, 2e-9) / time).toFixed(1)),
+      );
     }
-  } finally {
-    python.stdin.end();
   }
 }
 

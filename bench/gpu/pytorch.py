@@ -8,6 +8,7 @@ from collections.abc import Callable
 
 import timm
 import torch
+from llama import llama
 from transformers import BertConfig, BertModel
 
 MEASURE, REPEATS = 0.3, 20
@@ -46,7 +47,7 @@ def sample(graph: torch.cuda.CUDAGraph, duration: float) -> list[float]:
 @torch.no_grad()
 def measure(name: str, sizes: list[int], precision: str, warm_up: float) -> float:
     torch.backends.cuda.matmul.allow_tf32 = torch.backends.cudnn.allow_tf32 = precision == "tf32"
-    work = {"minilm": minilm, "resnet50": resnet50, "product": product}[name](*sizes)
+    work = {"minilm": minilm, "resnet50": resnet50, "product": product, "llama": llama}[name](*sizes)
     with torch.cuda.stream(torch.cuda.Stream()):
         torch.cuda.synchronize()
         for _ in range(3):

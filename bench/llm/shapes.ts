@@ -1,20 +1,30 @@
-// Times the engine on a checkpoint with the shapes of Llama 3.1 8B and seeded random weights in f16.
+// Times the engine beside PyTorch, on a checkpoint with the shapes of Llama 3.1 8B and seeded random weights in f16.
+import { once } from "node:events";
 import { existsSync, mkdirSync, writeFileSync } from "node:fs";
+import { type IncomingMessage, request } from "node:http";
 import { join } from "node:path";
+import { createInterface } from "node:readline";
+import { text } from "node:stream/consumers";
 import { parseArgs } from "node:util";
 import type { Precision } from "@rt/compiler-bridge";
 import { writeParameters } from "@rt/formats";
 import { bytesOf, elementsOf } from "@rt/graph/internal";
-import { type Engine, openEngine } from "@rt/llm";
+import { openEngine, startServer } from "@rt/llm";
 import { randomNumbers, shapesOf } from "../../test/support/llm/checkpoints.ts";
+import { startPeer } from "../gpu/peer.ts";
+import { figureOf } from "../speed/measure.ts";
 
 const USAGE = `usage: pnpm tsx bench/llm/shapes.ts FOLDER [--device URI] [--precision TYPE] [--layers N]
 The checkpoint is written to FOLDER unless it is there. With 32 layers it takes 16 GB, and as much again in rt's cache.`;
-const [CONTEXT, STEPS, ROUNDS] = [128, 16, 3];
+const [VOCABULARY, CONTEXT, STEPS, ROUNDS, WARM_UP_MS] = [128_256, 128, 16, 5, 500];
 
 const { values, positionals } = parseArgs({
   allowPositionals: true,
-  options: { device: { type: "string" }, precision: { type: "string" }, layers: { type: "string", default: "32" } },
+  options: {
+    device: { type: "string", default: "cuda://0" },
+    precision: { type: "string" },
+    layers: { type: "string", default: "32" },
+  },
 });
 if (positionals.length !== 1) {
   console.error(USAGE);
@@ -23,7 +33,13 @@ if (positionals.length !== 1) {
 
 function writeModel(folder: string): void {
   const config = {
-    ...{ model_type: "llama", vocab_size: 128_256, hidden_size: 4096, intermediate_size: 14_336, rms_norm_eps: 1e-5 },
+    ...{
+      model_type: "llama",
+      vocab_size: VOCABULARY,
+      hidden_size: 4096,
+      intermediate_size: 14_336,
+      rms_norm_eps: 1e-5,
+    },
     ...{ num_hidden_layers: Number(values.layers), num_attention_heads: 32, num_key_value_heads: 8 },
     ...{ max_position_embeddings: 8192, rope_theta: 500_000, eos_token_id: 128_009 },
   };
@@ -47,34 +63,56 @@ function writeModel(folder: string): void {
   writeFileSync(join(folder, "config.json"), JSON.stringify(config));
 }
 
+/** Gives an item for each token of an answer. */
+type Generate = (prompt: number[]) => AsyncIterable<unknown>;
+
+async function* throughServer(url: string, prompt: number[]): AsyncIterable<unknown> {
+  const body = JSON.stringify({ prompt, temperature: 0, ignore_eos: true, max_tokens: STEPS + 1, stream: true });
+  const sent = request(`${url}/v1/completions`, { method: "POST", headers: { "content-type": "application/json" } });
+  const [response] = (await once(sent.end(body), "response")) as [IncomingMessage];
+  if (response.statusCode !== 200) throw new Error(await text(response));
+  for await (const line of createInterface(response)) if (line.startsWith("data: {")) yield line;
+}
+
 /** The time to the first tokens, and of a step after that. */
-async function measure(engine: Engine, batch: number): Promise<number[]> {
+async function measureOnce(generate: Generate, batch: number): Promise<number[]> {
   const start = performance.now();
   const times = Array<number>(STEPS + 1).fill(0);
   const answers = Array.from({ length: batch }, async () => {
-    const prompt = Array.from({ length: CONTEXT }, () => Math.floor(Math.random() * engine.vocabularySize));
+    const prompt = Array.from({ length: CONTEXT }, () => Math.floor(Math.random() * VOCABULARY));
     let step = 0;
-    for await (const _ of engine.generate(prompt, { temperature: 0, ignoreEos: true, maxTokens: STEPS + 1 }))
-      times[step++] = performance.now();
+    for await (const _ of generate(prompt)) times[step++] = performance.now();
   });
   await Promise.all(answers);
   return [times[0] - start, (times[STEPS] - times[0]) / STEPS];
 }
 
+async function measure(generate: Generate, batch: number): Promise<number[]> {
+  for (const end = performance.now() + WARM_UP_MS; performance.now() < end;) await measureOnce(generate, batch);
+  const rounds: number[][] = [];
+  while (rounds.length < ROUNDS) rounds.push(await measureOnce(generate, batch));
+  return [0, 1].map((column) => figureOf(rounds.map((round) => round[column])).median);
+}
+
 const [folder] = positionals;
 if (!existsSync(join(folder, "config.json"))) writeModel(folder);
+using pytorch = await startPeer();
 const precision = values.precision as Precision | undefined;
-using engine = await openEngine(folder, { device: values.device, precision, pages: 512, batchTokens: 32 * CONTEXT });
-console.log(`| Batch | Prefill of ${CONTEXT} each, ms | One step, ms |\n| --- | --- | --- |`);
+using engine = await openEngine(folder, { device: values.device, precision });
+const server = await startServer({ engine, port: 0 });
+const options = { temperature: 0, ignoreEos: true, maxTokens: STEPS + 1 };
+const print = (...cells: (string | number)[]): void => console.log(`| ${cells.join(" | ")} |`);
+
+print("Batch", `Prefill of ${CONTEXT} each, ms`, "One step, ms", "Server: first token, ms", "Server: tokens/s");
+print(...Array<string>(5).fill("---"));
 for (const batch of [1, 4, 32]) {
-  const rounds: number[][] = [];
-  for (let round = 0; round <= ROUNDS; round++) rounds.push(await measure(engine, batch));
-  const medians = [0, 1].map(
-    (column) =>
-      rounds
-        .slice(1)
-        .map((round) => round[column])
-        .sort((a, b) => a - b)[ROUNDS >> 1],
-  );
-  console.log(`| ${[batch, ...medians.map((ms) => ms.toPrecision(3))].join(" | ")} |`);
+  const cells: string[] = [];
+  for (const [index, own] of (await measure((prompt) => engine.generate(prompt, options), batch)).entries()) {
+    const sizes = [Number(values.layers), batch, ...(index === 0 ? [0, CONTEXT] : [CONTEXT, 1])];
+    const peer = await pytorch.time("llama", sizes, "f16", WARM_UP_MS);
+    cells.push(`${own.toPrecision(3)}, ${peer.toPrecision(3)}: ${(own / peer).toFixed(2)}`);
+  }
+  const [first, step] = await measure((prompt) => throughServer(server.url, prompt), batch);
+  print(batch, ...cells, first.toPrecision(3), Math.round((1000 * batch) / step));
 }
+await server.close();

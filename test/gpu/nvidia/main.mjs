@@ -10,7 +10,7 @@ import { checkSpeed, sumKernelTimes } from "./speed.mjs";
 
 const ROOT = join(import.meta.dirname, "../../..");
 const USAGE = `usage: node test/gpu/nvidia/main.mjs [options] [STEP...]
-  STEP            prepare, driver, cases, onnx, models, forms, zoo, recorded, sanitizer, speed or kernels; the default is all
+  STEP            prepare, driver, cases, onnx, models, forms, zoo, recorded, llm, sanitizer, speed or kernels; the default is all
   --folder DIR    where "prepare" puts the compiled modules, and the other steps find them (default .cache/nvidia)
   --cases DIR     holds programs, bench, models and onnx, or some of them (default test/cases)
   --models DIR    holds minilm and smollm2 as the scripts in models/ write them; MiniLM must have --dynamic
@@ -52,6 +52,8 @@ const script = (name, ...args) => [process.execPath, join(import.meta.dirname, n
 const typescript = (path, ...args) => [process.execPath, "--import=tsx", join(ROOT, path), ...args];
 const forms = (...args) => typescript("packages/kernels/test/cuda/on-gpu.ts", ...args);
 const zoo = (step, ...args) => typescript("test/gpu/nvidia/zoo.ts", step, join(folder, "zoo"), ...args);
+const llm = (name) => typescript("test/gpu/nvidia/llm.ts", join(folder, "llm"), name);
+const LANGUAGE_MODELS = ["llama2", "llama3", "mistral", "qwen2", "qwen3", "mixed", "wide-mistral", "wide-qwen3"];
 /** The names of the folders in `parent` that hold `file`. */
 const holding = (parent, file) =>
   (existsSync(parent) ? readdirSync(parent) : []).filter((name) => existsSync(join(parent, name, file)));
@@ -85,6 +87,7 @@ async function sanitize() {
   const commands = [
     ["conformance", [...tolerant, ...script("driver.mjs", "conformance", folder)]],
     ["rt's kernels", [...memcheck, ...forms("check", folder, "4")]],
+    ["a language model", [...memcheck, ...llm("mistral")]],
     ["driver", [...tolerant, ...script("driver.mjs", "graphs", folder)]],
     ...modelFolders().map((path) => [
       path.slice(folder.length + 1),
@@ -132,6 +135,7 @@ const STEPS = {
     if (names.length === 0) report(undefined, "the ONNX tests", "record them with RT_TEST_GPU_FOLDER");
     await runAll(names.map((name) => [name, script("recorded.mjs", join(folder, "recorded", name))]));
   },
+  llm: () => runAll(LANGUAGE_MODELS.map((name) => [name, llm(name)])),
   sanitizer: sanitize,
   speed: async () => checkSpeed(await withPeer()),
   kernels: () => sumKernelTimes({ folder, report }),

@@ -1,6 +1,6 @@
+import assert from "node:assert/strict";
 import { readFileSync } from "node:fs";
 import type { Engine, GeneratedToken, GenerateOptions, Prompt } from "@rt/llm";
-import { expect } from "vitest";
 
 export interface Case {
   readonly ids: number[];
@@ -33,7 +33,11 @@ export async function greedy(engine: Engine, prompt: Prompt, maxTokens: number):
 /** All at once, and then each alone, when the cache has its prefix. */
 export async function expectGreedy(engine: Engine, cases: readonly Case[]): Promise<void> {
   const answer = ({ ids, expected }: Case): Promise<number[]> => greedy(engine, ids, expected.length);
-  expect(await Promise.all(cases.map(answer))).toEqual(cases.map(({ expected }) => expected));
-  for (const each of cases) expect(await answer(each)).toEqual(each.expected);
-  expect(engine.statistics()).toMatchObject({ running: 0, waiting: 0, usedPages: 0 });
+  assert.deepEqual(
+    await Promise.all(cases.map(answer)),
+    cases.map(({ expected }) => expected),
+  );
+  for (const each of cases) assert.deepEqual(await answer(each), each.expected);
+  const { running, waiting, usedPages } = engine.statistics();
+  assert.deepEqual({ running, waiting, usedPages }, { running: 0, waiting: 0, usedPages: 0 });
 }

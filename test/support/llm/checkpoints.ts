@@ -94,12 +94,12 @@ export function shapesOf(config: Config): Record<string, number[]> {
   };
 }
 
-export function tensorsOf(model: string, changes: object = {}): NewParameter[] {
+export function tensorsOf(model: string, changes: object = {}, spread: number = 0.3): NewParameter[] {
   const [[dtype, config], random] = [MODELS[model], randomNumbers(1)];
   return Object.entries(shapesOf({ ...config, ...changes })).map(([name, shape]) => {
     const values = Array.from(
       { length: shape[0] * (shape[1] ?? 1) },
-      () => Number(name.includes("norm")) + 0.3 * random(),
+      () => Number(name.includes("norm")) + spread * random(),
     );
     return { name, dtype, shape, bytes: bytesOf(elementsOf(dtype, values)) };
   });
@@ -126,6 +126,13 @@ export function writeCheckpoint(
   if (model === "mistral")
     writeFileSync(join(folder, "model.safetensors.index.json"), JSON.stringify({ metadata: {}, weight_map }));
   return folder;
+}
+
+/** One layer that is large enough for a GPU's products of halves. */
+export function writeWideCheckpoint(folder: string, model: string): string {
+  const sizes = { hidden_size: 2048, intermediate_size: 2048, num_attention_heads: 16, head_dim: 128 };
+  const changes = { ...sizes, num_hidden_layers: 1, num_key_value_heads: 4 };
+  return writeCheckpoint(folder, model, changes, tensorsOf(model, changes, 0.03));
 }
 
 /** A model with a matrix of each quantized type. */
