@@ -54,7 +54,7 @@ const RULES: Readonly<Record<keyof CompileOptions, Rule>> = {
   target: CHECKED_LATER,
   device: CHECKED_LATER,
   preset: ['"default" or "fast"', (value) => value === "default" || value === "fast"],
-  flags: ["an array of strings", (value) => Array.isArray(value) && value.every(isFlag)],
+  flags: ["an array of strings", (value) => Array.isArray(value) && value.findIndex((flag) => !isFlag(flag)) < 0],
   dimensions: [
     "whole numbers from 0 by name, as in { batch_size: 1 }",
     (value) => typeof value === "object" && value !== null && Object.values(value).every(isSize),

@@ -138,11 +138,12 @@ export async function resolveTargets(options: TargetOptions, extraFlags: readonl
   if (options.target === undefined && (given.has("iree-hal-target-device") || given.has("iree-hal-target-backends"))) {
     return { flags: [], cpuOnly: false, fallbacks: [] };
   }
-  const givenDevices = [options.device ?? []].flat();
+  const { device } = options;
+  const givenDevices: readonly DeviceLike[] = Array.isArray(device) ? device : [device ?? []].flat();
   const declared =
     givenDevices.length === 1 && options.target === undefined ? declaredTarget(givenDevices[0]) : undefined;
   if (typeof declared === "object") return { flags: declared, cpuOnly: false, fallbacks: [] };
-  const devices = givenDevices.map(parseDevice);
+  const devices = Array.from(givenDevices, parseDevice);
   const choices = options.target === undefined && devices.length > 0 ? devices : parseTargets(options.target ?? "cpu");
   const has = (kind: TargetName): boolean => choices.some((choice) => choice.kind === kind);
   const architecture = (kind: TargetName): string | undefined =>

@@ -213,6 +213,8 @@ await runScenario({
   async longLists() {
     const { BufferView, halModule } = await import("@rt/hal");
     const { Context, Module } = await import("@rt/vm");
+    const { encodeNpy, writeParameters } = await import("@rt/io");
+    const { compile } = await import("@rt/compiler-bridge");
     const holes = Array(2 ** 32 - 1);
     const device = await openDevice();
     const commands = device.createCommandBuffer().finalize();
@@ -232,6 +234,10 @@ await runScenario({
       () => load(files.weighted, { parameters: holes }),
       () => load(files.weighted, { parameters: { model: holes } }),
       async () => (await load(files.plain)).call("add", holes),
+      () => encodeNpy(holes),
+      () => writeParameters(`${files.weights}.holes.irpa`, holes),
+      () => compile({ text: "module {}" }, { flags: holes }),
+      () => compile({ text: "module {}" }, { device: holes }),
     ]) {
       await assert.rejects(async () => attempt(), { name: "RtError", code: /INVALID_ARGUMENT|OUT_OF_RANGE/ });
     }

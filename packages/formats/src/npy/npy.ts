@@ -94,11 +94,12 @@ function checkHostArray(array: HostArray): number {
 }
 
 function encodeParts(arrays: HostArray | readonly HostArray[]): Uint8Array[] {
-  return [arrays].flat().flatMap((array) => {
+  const list: readonly HostArray[] = Array.isArray(arrays) ? arrays : [arrays];
+  return Array.from(list, (array) => {
     const bits = checkHostArray(array);
     const items = bits < 8 ? unpackBits(array.bytes, bits, elementCount(array.shape)) : array.bytes;
     return [encodeNpyHeader(array.dtype, Math.ceil(bits / 8), array.shape), items];
-  });
+  }).flat();
 }
 
 /** The bytes of a .npy file that holds `arrays`, one after the other. */

@@ -122,7 +122,7 @@ export function writeParameters(
   const target = toPath(path);
   const format = checkFormat(options.format ?? extname(target).slice(1).toLowerCase());
   if (!Array.isArray(parameters)) throw invalidArgument("parameters", "an array", parameters);
-  const checked = parameters.map(checkParameter);
+  const checked = Array.from(parameters, checkParameter);
   checkNames(checked, format);
   const { header, offsets, size } = layOut(checked, format, options);
   writeWhole(target, (descriptor) => {
