@@ -1,9 +1,10 @@
 import { createHash } from "node:crypto";
-import { mkdirSync, readdirSync, readFileSync, statSync, truncateSync } from "node:fs";
+import { mkdirSync, readdirSync, readFileSync, statSync, symlinkSync, truncateSync } from "node:fs";
 import http, { type RequestListener, type Server } from "node:http";
 import https from "node:https";
 import { type AddressInfo, connect } from "node:net";
 import { join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
 import { brotliCompressSync, deflateRawSync, gzipSync } from "node:zlib";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { trustedCertificates } from "../src/install/certificates.ts";
@@ -14,6 +15,8 @@ import { installWheel } from "../src/install/wheel.ts";
 import type { Progress } from "../src/progress.ts";
 import { sandbox } from "./sandbox.ts";
 import { succeed } from "../../../test/support/run-process.ts";
+
+vi.mock("node:timers/promises", { spy: true });
 
 /** A zip file of deflated, executable entries. */
 function zip(files: Record<string, string>): Buffer {
@@ -175,6 +178,8 @@ describe("a wheel", () => {
       vi.stubEnv("PIP_INDEX_URL", `https://localhost:${port}/simple`);
       await expect(installWheel(WHEEL)).rejects.toThrow(/self.signed[^]*PIP_CERT/);
       expect(trustedCertificates(undefined, ["/absent", cert])).toContain(readFileSync(cert, "latin1"));
+      // Not even root can read a link to itself.
+      symlinkSync("unreadable.pem", join(folder, "unreadable.pem"));
       vi.stubEnv(name, name.endsWith("DIR") ? `/absent:${folder}` : cert);
       await expectInstalled();
       expect(tunnels).toEqual(Array(3).fill(`localhost:${port} me:50%`));
@@ -213,21 +218,23 @@ describe("a wheel", () => {
     expect(starts).toEqual([0, 9, 18, 27]);
   });
 
-  test.for([() => "1", () => new Date(Date.now() + 2000).toUTCString()])(
-    "waits as Retry-After says (%#)",
-    async (when) => {
-      sandbox();
-      vi.stubEnv("PIP_RETRIES", "1");
-      const times: number[] = [];
-      await serveIndex((request, response) =>
-        times.push(Date.now()) === 1
-          ? response.writeHead(429, { "retry-after": when() }).end()
-          : index(request, response),
-      );
-      await expectInstalled();
-      expect(times[1] - times[0]).toBeGreaterThan(900);
-    },
-  );
+  test.for([
+    ["7", 7000],
+    ["Wed, 01 Jan 2025 00:00:09 GMT", 9000],
+    ["86400", 120_000],
+  ] as const)("waits as Retry-After: %s says, but two minutes at most", async ([when, milliseconds]) => {
+    sandbox();
+    vi.stubEnv("PIP_RETRIES", "1");
+    vi.setSystemTime("2025-01-01T00:00:00Z");
+    onTestFinished(() => void vi.useRealTimers());
+    vi.mocked(sleep).mockClear().mockResolvedValueOnce(undefined);
+    let requests = 0;
+    await serveIndex((request, response) =>
+      requests++ === 0 ? response.writeHead(429, { "retry-after": when }).end() : index(request, response),
+    );
+    await expectInstalled();
+    expect(vi.mocked(sleep).mock.calls.map(([delay]) => delay)).toEqual([milliseconds]);
+  });
 
   test.for([
     ["gzip", gzipSync],

@@ -10,12 +10,17 @@ const SYSTEM_BUNDLES = [
   "/etc/ssl/cert.pem",
 ];
 
-/** Of a file, or of each file in a folder. */
+/** Of a file, or of each file in a folder that can be read: a system's folder may hold some for root alone. */
 function readCertificates(path: string): string[] {
-  const files = statSync(path).isDirectory() ? readdirSync(path).map((name) => join(path, name)) : [path];
-  return files
-    .filter((file) => statSync(file, { throwIfNoEntry: false })?.isFile())
-    .map((file) => readFileSync(file, "latin1"));
+  const read = (file: string): string[] => (statSync(file).isFile() ? [readFileSync(file, "latin1")] : []);
+  if (!statSync(path).isDirectory()) return read(path);
+  return readdirSync(path).flatMap((name) => {
+    try {
+      return read(join(path, name));
+    } catch {
+      return [];
+    }
+  });
 }
 
 /** The authorities to trust: those of pip's `cert` alone, or else Node's, the system's and those that variables name. */
