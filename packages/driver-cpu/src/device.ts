@@ -60,7 +60,10 @@ class CpuDevice implements DriverDevice {
   }
 }
 
-function cpuDriver(name: string, summary: string, threadsFor: (options: Options) => number): Driver {
+/** They are local-task's, so local-sync takes any value. */
+const NO_THREAD_OPTIONS = { task_topology_group_count: undefined, task_topology_max_group_count: undefined };
+
+function cpuDriver(name: string, summary: string, threadsFor?: (options: Options) => number): Driver {
   return {
     name,
     summary,
@@ -71,14 +74,14 @@ function cpuDriver(name: string, summary: string, threadsFor: (options: Options)
       if (path !== "" && path !== "0") {
         throw new RtError("NOT_FOUND", `there is no device ${name}://${path}; this driver has one, named ${name}`);
       }
-      const options = readOptions(CPU_OPTIONS, given);
-      return new CpuDevice(name, threadsFor(options), options);
+      const options = readOptions(CPU_OPTIONS, threadsFor ? given : { ...given, ...NO_THREAD_OPTIONS });
+      return new CpuDevice(name, threadsFor?.(options) ?? 1, options);
     },
   };
 }
 
 /** Runs each call's kernels on one thread. */
-export const localSync: Driver = cpuDriver("local-sync", "The CPU, one kernel at a time on one thread", () => 1);
+export const localSync: Driver = cpuDriver("local-sync", "The CPU, one kernel at a time on one thread");
 
 /** Shares each dispatch among the threads of the process's pool. */
 export const localTask: Driver = cpuDriver("local-task", "The CPU, with a pool of threads", (options) => {

@@ -53,9 +53,9 @@ function readOption(name: string, { type, choices, minimum = 0, maximum }: Optio
   return type === "strings" ? given.split("\n").filter(Boolean) : given;
 }
 
-/** Checks and converts the options that `specs` names, which may come as text from a URI. It ignores any others. */
+/** Checks and converts the options that `specs` names, which may come as text from a URI. It ignores any others, and null. */
 export function readOptions<Specs extends OptionSpecs>(specs: Specs, options: DeviceOptions): OptionValues<Specs> {
-  const given = Object.entries(specs).filter(([name]) => options[name] !== undefined);
+  const given = Object.entries(specs).filter(([name]) => (options[name] ?? undefined) !== undefined);
   return Object.fromEntries(
     given.map(([name, spec]) => [name, readOption(name, spec, options[name])]),
   ) as OptionValues<Specs>;

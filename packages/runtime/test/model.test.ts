@@ -129,6 +129,15 @@ test("a misspelt device gets a suggestion", async () => {
   await expect(openDevice("local_task")).rejects.toMatchObject(errorOf("NOT_FOUND", /did you mean "local-task"/));
 });
 
+test.each([
+  ["local-task", { device_pool_limit: null }],
+  ["local-sync", { task_topology_group_count: 128, task_topology_max_group_count: 0 }],
+])("%s passes over the options %j, which say nothing to it", async (uri, options) => {
+  using device = await openDevice(uri, options);
+  device.allocate(64).dispose();
+  expect(device.statistics().pooledBytes).toBe(64);
+});
+
 test("each driver lists its devices, or says why it has none", async () => {
   const listings = await listDevices();
   expect(listings.map(({ driver }) => driver)).toEqual(["local-sync", "local-task", "cuda", "hip"]);

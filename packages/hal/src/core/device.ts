@@ -44,13 +44,13 @@ export class HalDevice extends NativeObject {
   /** `sharesHostPool` is for a driver whose memory comes from @rt/base. The option `device_pool_limit` overrides it. */
   static open(driver: Driver, path: string, options: DeviceOptions, sharesHostPool: boolean = false): HalDevice {
     if (typeof driver?.open !== "function") throw invalidArgument("driver", "a Driver", driver);
-    const poolLimit = readOptions(COMMON_OPTIONS, options).device_pool_limit ?? DEFAULT_POOL_LIMIT;
+    const poolLimit = readOptions(COMMON_OPTIONS, options).device_pool_limit;
     const opened = driver.open(path, options);
     try {
       // Another copy's number would name some other object here.
       if (!(opened.slot instanceof Slot)) throw invalidArgument(`the device of ${driver.name}`, "a Slot", opened.slot);
-      const poolOwner = sharesHostPool && options.device_pool_limit === undefined ? hostMemory.id : NO_SLOT;
-      return new HalDevice(opened, driver.compileTarget, poolLimit, poolOwner);
+      const poolOwner = sharesHostPool && poolLimit === undefined ? hostMemory.id : NO_SLOT;
+      return new HalDevice(opened, driver.compileTarget, poolLimit ?? DEFAULT_POOL_LIMIT, poolOwner);
     } catch (error) {
       opened.slot.free();
       throw error;
