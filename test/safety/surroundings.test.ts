@@ -22,6 +22,13 @@ test.each(["-d 1000000", "-v 2000000"])("32 threads leave Node room under ulimit
   expectPass("manyThreads", `ulimit ${limit}`, { MALLOC_ARENA_MAX: "64" }),
 );
 
+// glibc settles on a limit at once where MALLOC_ARENA_MAX is set, and else when a tenth thread allocates.
+test("under ulimit -v, threads share malloc's arenas", () =>
+  expectPass("sharedArenas", "ulimit -v 2000000; unset MALLOC_ARENA_MAX", {
+    NODE_OPTIONS: "--v8-pool-size=1",
+    UV_THREADPOOL_SIZE: "1",
+  }));
+
 test("a kernel's fault is still an error after an MPI library has installed handlers", async () => {
   await expectPass("mpiWithHandlers", "true", {
     PMIX_RANK: "0",

@@ -1,5 +1,6 @@
 // Each scenario changes the process as a container, a test framework or Electron does, and only then loads rt.
 import assert from "node:assert/strict";
+import { readFileSync } from "node:fs";
 import { mock } from "node:test";
 
 const files = JSON.parse(process.env.RT_TEST_FILES);
@@ -39,6 +40,19 @@ const scenarios = {
     const x = tensor(new Float32Array(1e6).fill(1), [1000, 1000]);
     for (let call = 0; call < 5; call++) assert.equal((await model.call("product", [x])).readSync({ end: 1 })[0], 1000);
     assert.equal(Array.from({ length: 2e6 }, (_, index) => ({ index })).length, 2e6);
+  },
+
+  /** A thread's stacks take 17 MiB of addresses, and an arena of its own would take 64 more. */
+  async sharedArenas() {
+    const { load, tensor } = await import("@rt/runtime");
+    const status = (name) =>
+      Number(new RegExp(`${name}:\\s+(\\d+)`).exec(readFileSync("/proc/self/status", "utf8"))[1]);
+    const x = tensor(new Float32Array(1e6).fill(1), [1000, 1000]);
+    const [kilobytes, threads] = [status("VmSize"), status("Threads")];
+    const model = await load(files.plain, { device: "local-task?task_topology_group_count=5" });
+    for (let call = 0; call < 5; call++) (await model.call("product", [x])).dispose();
+    const each = (1024 * (status("VmSize") - kilobytes)) / (status("Threads") - threads);
+    assert.ok(each < 48 * MB, `${each} bytes for each new thread`);
   },
 
   /** Electron's Node answers so for every array over native memory. */
