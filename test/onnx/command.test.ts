@@ -29,6 +29,12 @@ test("rt compile fixes a dimension by name, and writes the weights beside the mo
   expect(rt(folder, ["run", ...RUN_FLAGS]).stdout).toContain("[51 52 53]");
 });
 
+test("the command that rt compile suggests is quoted for a shell", () => {
+  expect(rt(folderWithModel(), ["compile", "small.onnx", "-o", "my model.vmfb"]).stderr).toContain(
+    "rt run '--module=my model.vmfb' '--parameters=model=my model.irpa'",
+  );
+});
+
 test("with no kernels of rt's, a module runs under IREE's runtime", async () => {
   const cwd = folderWithModel();
   expect(rt(cwd, ["compile", "small.onnx", "--kernels=false"]).status).toBe(0);

@@ -8,6 +8,7 @@ import {
   readlinkSync,
   rmSync,
   statSync,
+  symlinkSync,
   utimesSync,
   writeFileSync,
 } from "node:fs";
@@ -15,7 +16,7 @@ import { dirname, join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { pathToFileURL } from "node:url";
 import { promisify } from "node:util";
-import { describe, expect, test, vi } from "vitest";
+import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { buildModule } from "../src/build-module.ts";
 import { describeHostCpu } from "../src/host-cpu.ts";
 import { compile, CompileError, type CompileOptions, type SourceInput } from "../src/index.ts";
@@ -171,6 +172,18 @@ describe("the cache", () => {
     await isCached(model, { progress: ({ step }) => steps.push(step) });
     expect(steps.join()).not.toContain("Waiting");
     expect(readdirSync(join(cache, "modules"))).toEqual(Array(2).fill(expect.stringMatching(/^\w+$/)));
+  });
+
+  test("keeps the work of a container that mounts it at another path, with locks that fill no disk", async () => {
+    const { model, write, pids, cache, folder } = withCompiler('grep -q quick "$1" || exec sleep 600');
+    symlinkSync(folder, join(folder, "mount"));
+    const env = { ...process.env, RT_CACHE_DIR: join(folder, "mount/cache") };
+    const other = spawn(process.execPath, nodeArguments(model), { env });
+    onTestFinished(() => killCompiling(other));
+    await vi.waitUntil(() => pids().length > 0, { timeout: 60_000 });
+    await isCached(write("quick.mlir", "module {} // quick"));
+    expect(readdirSync(join(cache, "modules")).filter((name) => name.includes("draft"))).toHaveLength(1);
+    expect(statSync(join(cache, "locks")).size).toBe(0);
   });
 
   test("holds one file descriptor for an entry, however many use it", async () => {

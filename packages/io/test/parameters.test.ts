@@ -1,4 +1,14 @@
-import { closeSync, mkdirSync, openSync, renameSync, rmSync, truncateSync, writeFileSync, writeSync } from "node:fs";
+import {
+  closeSync,
+  mkdirSync,
+  openSync,
+  readFileSync,
+  renameSync,
+  rmSync,
+  truncateSync,
+  writeFileSync,
+  writeSync,
+} from "node:fs";
 import { pathToFileURL } from "node:url";
 import { memoryStatistics } from "@rt/base";
 import { writeParameters } from "@rt/formats";
@@ -14,6 +24,16 @@ function fileOf(name: string, seeds: Record<string, number>): string {
   writeParameters(pathOf(name), parameters);
   return pathOf(name);
 }
+
+test("a file is mapped read-only, so that no kernel can change a weight", () => {
+  const path = fileOf("constant.irpa", { a: 1 });
+  using parameters = Parameters.open(path);
+  expect(parameters.read("a")).toEqual(sampleBytes(8, 1));
+  const mappings = readFileSync("/proc/self/maps", "utf8")
+    .split("\n")
+    .filter((line) => line.includes(path));
+  expect(new Set(mappings.map((line) => line.split(" ")[1]))).toEqual(new Set(["r--p"]));
+});
 
 describe("sources and scopes", () => {
   test("tells formats by content, and takes the first of each name in a scope", () => {
@@ -39,6 +59,7 @@ describe("sources and scopes", () => {
     );
     expect(failureOf(() => parameters.read("delta", { scope: "model" }))).toMatch(/lora\.irpa has .* of scope "lora"/);
     expect(failureOf(() => parameters.read("delta", { scope: "x" }))).toMatch(/only for "model" .*--parameters=x=FILE/);
+    expect(failureOf(() => parameters.read("delta", { scope: "x y" }))).toContain("pass '--parameters=x y=FILE',");
   });
 
   test.each([42, null, [1], { model: {} }, new Map(), new URL("https://example.invalid/a"), "a\0b"])(

@@ -14,7 +14,8 @@ import {
   tensor,
   trackLeaks,
 } from "@rt/runtime";
-import { describe, expect, test } from "vitest";
+import { Module } from "@rt/vm";
+import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { compileFixture, CPU_FLAGS } from "../../../test/support/toolchain.ts";
 
 const source = join(import.meta.dirname, "model.mlir");
@@ -33,8 +34,11 @@ test.each([
   ["bytes", () => readFileSync(path)],
   ["an ArrayBuffer", () => Uint8Array.from(readFileSync(path)).buffer],
   ["owned bytes", () => OwnedBytes.mapFile(path)],
-])("load takes %s", async (_what, make) => {
+])("load takes %s, and reads it in the way that leaves the event loop", async (_what, make) => {
+  const readOffLoop = vi.spyOn(Module, "load");
+  onTestFinished(() => readOffLoop.mockRestore());
   using model = await load(make());
+  expect(readOffLoop).toHaveBeenCalledOnce();
   expect(model.functions.map(({ name }) => name)).toEqual(["scale", "measure", "nothing"]);
   expect(valuesOf(await model.call("scale", [matrix(), 2]))).toEqual([2, 4, 6, 8, 10, 12]);
 });

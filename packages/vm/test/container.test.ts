@@ -173,6 +173,16 @@ test("a module with large constants gives its memory back when it is disposed, w
   expect(isMapped()).toBe(false);
 });
 
+test("a module that is too large to copy is mapped read-only", () => {
+  const path = writeSparse([[0, zippedConstant(17 << 20)]]);
+  using module = Module.fromFile(path);
+  constantOf(module).dispose();
+  const mappings = readFileSync("/proc/self/maps", "utf8")
+    .split("\n")
+    .filter((line) => line.includes(path));
+  expect(new Set(mappings.map((line) => line.split(" ")[1]))).toEqual(new Set(["r--p"]));
+});
+
 test("a write through a view of a module's memory is DATA_LOSS, and no crash", async () => {
   using module = Module.copy(await compileSample());
   inspectModule(module).flatbuffer[0] ^= 1;
