@@ -12,12 +12,12 @@ function editDistance(from: string, to: string): number {
 }
 
 /** The names that `wanted` could be a misspelling of, nearest first. */
-export function nearestNames(wanted: string, names: Iterable<string>, most: number = 3): string[] {
+export function nearestNames(wanted: string, names: Iterable<string>, maxCount: number = 3): string[] {
   const clip = (name: string): string => name.slice(0, 200).toLowerCase();
   return [...names]
     .map((name) => ({ name, distance: editDistance(clip(wanted), clip(name)) }))
     .filter(({ name, distance }) => distance <= Math.max(2, Math.max(wanted.length, name.length) / 2))
     .sort((a, b) => a.distance - b.distance)
-    .slice(0, most)
+    .slice(0, maxCount)
     .map(({ name }) => name);
 }

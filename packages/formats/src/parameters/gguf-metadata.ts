@@ -5,7 +5,7 @@ import { Cursor } from "./cursor.ts";
 import { GGUF, VALUE_BYTES, VALUE_TYPE } from "./gguf.ts";
 
 /** Several times the largest vocabulary. */
-const MOST_ITEMS = 1 << 22;
+const MAX_ITEMS = 1 << 22;
 
 /** By value type. Strings and arrays have none. */
 const READERS: Readonly<Record<number, (bytes: Buffer, at: number) => number | boolean>> = {
@@ -30,7 +30,7 @@ function decodeRecord(record: Uint8Array): [key: string, value: unknown] {
     if (type === VALUE_TYPE.string) return bytes.toString("utf8", cursor.skip(cursor.size()), cursor.position);
     if (type !== VALUE_TYPE.array) return READERS[type](bytes, cursor.skip(VALUE_BYTES[type] as number));
     const itemType = cursor.uint32();
-    const length = checkLimit("the length of an array in its metadata", cursor.size(), MOST_ITEMS);
+    const length = checkLimit("the length of an array in its metadata", cursor.size(), MAX_ITEMS);
     return Array.from({ length }, () => decode(itemType));
   }
   return [cursor.name(), decode(cursor.uint32())];
