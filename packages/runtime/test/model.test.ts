@@ -14,7 +14,8 @@ import {
   tensor,
   trackLeaks,
 } from "@rt/runtime";
-import { describe, expect, test } from "vitest";
+import { Module } from "@rt/vm";
+import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { compileFixture, CPU_FLAGS } from "../../../test/support/toolchain.ts";
 
 const source = join(import.meta.dirname, "model.mlir");
@@ -33,8 +34,11 @@ test.each([
   ["bytes", () => readFileSync(path)],
   ["an ArrayBuffer", () => Uint8Array.from(readFileSync(path)).buffer],
   ["owned bytes", () => OwnedBytes.mapFile(path)],
-])("load takes %s", async (_what, make) => {
+])("load takes %s, and reads it in the way that leaves the event loop", async (_what, make) => {
+  const readOffLoop = vi.spyOn(Module, "load");
+  onTestFinished(() => readOffLoop.mockRestore());
   using model = await load(make());
+  expect(readOffLoop).toHaveBeenCalledOnce();
   expect(model.functions.map(({ name }) => name)).toEqual(["scale", "measure", "nothing"]);
   expect(valuesOf(await model.call("scale", [matrix(), 2]))).toEqual([2, 4, 6, 8, 10, 12]);
 });
@@ -127,6 +131,15 @@ test.each(["call", "callSync"])("%s ends normally where reading an argument disp
 
 test("a misspelt device gets a suggestion", async () => {
   await expect(openDevice("local_task")).rejects.toMatchObject(errorOf("NOT_FOUND", /did you mean "local-task"/));
+});
+
+test.each([
+  ["local-task", { device_pool_limit: null }],
+  ["local-sync", { task_topology_group_count: 128, task_topology_max_group_count: 0 }],
+])("%s passes over the options %j, which say nothing to it", async (uri, options) => {
+  using device = await openDevice(uri, options);
+  device.allocate(64).dispose();
+  expect(device.statistics().pooledBytes).toBe(64);
 });
 
 test("each driver lists its devices, or says why it has none", async () => {
