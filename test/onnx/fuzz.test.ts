@@ -16,7 +16,7 @@ const COUNT = Number(process.env.RT_TEST_FUZZ ?? 1000);
 const CLEAR_CODES = ["INVALID_ARGUMENT", "UNIMPLEMENTED", "OUT_OF_RANGE", "RESOURCE_EXHAUSTED", "FAILED_PRECONDITION"];
 /** A file takes milliseconds, so this tells a hang from a busy machine. */
 const LONGEST_MS = 30_000;
-const MOST_GROWTH_KIB = 500_000;
+const MAX_GROWTH_KIB = 500_000;
 
 const seeds = await seedFiles(Math.min(COUNT / 50, 400));
 
@@ -42,7 +42,7 @@ test.for([
       const where = String(error.stack).split("\n").slice(0, 4).join("\n").slice(0, 600);
       if (!isClear && !faults.has(where)) faults.set(where, seed);
     }
-    if (process.resourceUsage().maxRSS - before > MOST_GROWTH_KIB) faults.set(`too much memory (${seed})`, seed);
+    if (process.resourceUsage().maxRSS - before > MAX_GROWTH_KIB) faults.set(`too much memory (${seed})`, seed);
   }
   expect([...faults].map(([fault, seed]) => `seed ${seed}: ${fault}`).join("\n")).toBe("");
   // Both outcomes must be common, or the fuzz tests little.

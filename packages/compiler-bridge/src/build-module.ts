@@ -100,7 +100,7 @@ async function compileAttempts(
     const { description, flags: presetFlags } = attempts[index];
     const flags = mergeFlags([...request.targetFlags, ...presetFlags], options.flags ?? []);
     const job = { input, label, alias, name: nameInModule(request, options), flags, output, signal: options.signal };
-    const step = `Compiling ${label}${attempts.length > 1 ? ` with ${description}` : ""}`;
+    const step = `Compiling ${label}${index > 0 || presetFlags.length > 0 ? ` with ${description}` : ""}`;
     try {
       return {
         flags,

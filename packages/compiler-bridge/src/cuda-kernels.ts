@@ -25,9 +25,9 @@ const WHEEL = {
 const LIBRARIES = ["libnvrtc-builtins.so.12.4", "libnvrtc.so.12"];
 
 /** The oldest card that the kernels run on. The driver builds their PTX for any later one. */
-export const LEAST_KERNEL_CAPABILITY = 80;
+export const MIN_KERNEL_CAPABILITY = 80;
 const OPTIONS = [
-  `--gpu-architecture=compute_${LEAST_KERNEL_CAPABILITY}`,
+  `--gpu-architecture=compute_${MIN_KERNEL_CAPABILITY}`,
   "--std=c++17",
   "--device-as-default-execution-space",
 ];

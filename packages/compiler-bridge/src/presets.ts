@@ -19,6 +19,15 @@ const FAST: Attempt = {
   ],
 };
 
+// The compiler's usual code for a reduction on a GPU often needs a bound on each size.
+const PLAIN_REDUCTIONS: Attempt = {
+  description: "slower reductions",
+  flags: ["--iree-codegen-llvmgpu-use-reduction-vector-distribution=false"],
+};
+
+/** For a program that rt wrote, which is valid, and whose user cannot change it. */
+export const GRAPH_ATTEMPTS_ON_GPU: readonly Attempt[] = [DEFAULT, PLAIN_REDUCTIONS];
+
 /** What to try, in order, until the compiler succeeds. */
 export function attemptsFor(preset: Preset): readonly Attempt[] {
   return preset === "fast" ? [FAST, DEFAULT] : [DEFAULT];

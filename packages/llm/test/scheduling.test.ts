@@ -8,7 +8,7 @@ import { ExportBackend } from "../src/sharktank/backend.ts";
 import { checkExportConfig } from "../src/sharktank/config.ts";
 import { randomNumbers } from "../../../test/support/llm/checkpoints.ts";
 
-const [PAGE, MOST_PAGES, VOCABULARY] = [4, 11, 97];
+const [PAGE, MAX_PAGES, VOCABULARY] = [4, 11, 97];
 
 interface Traits {
   readonly pages: number;
@@ -39,7 +39,7 @@ function fakeModel({ pages, has_prefill_position: hasStarts, top_k: topK, hasFin
         ? [given[2], given[1]]
         : [given[1], tokens.map(() => [0])];
     const widths = isDecode ? [tables[0].length] : [tables[0].length, tokens[0].length / PAGE];
-    if (widths.some((width) => width < 2 || width > MOST_PAGES) || !name.endsWith(`_bs${tokens.length}`))
+    if (widths.some((width) => width < 2 || width > MAX_PAGES) || !name.endsWith(`_bs${tokens.length}`))
       throw new Error("a wrong shape");
     await setImmediate();
     const slotOf = (row: number, position: number): number => {
@@ -86,7 +86,7 @@ test.each<Traits>([
     kv_cache_dtype: "float32",
     paged_kv_block_size_elements_per_device: [1],
   };
-  const sizes = { max_seq_len: PAGE * (MOST_PAGES + 1), prefill_batch_sizes: [3, 1], decode_batch_sizes: [2, 4] };
+  const sizes = { max_seq_len: PAGE * (MAX_PAGES + 1), prefill_batch_sizes: [3, 1], decode_batch_sizes: [2, 4] };
   const cache = zeros([traits.pages + 1, 1]);
   const backend = new ExportBackend(
     checkExportConfig({ ...traits, ...sizes, paged_kv_cache }, "it"),
@@ -104,7 +104,7 @@ test.each<Traits>([
     const [family, shared, controller] = [below(3), below(44), new AbortController()];
     const tokens = Array.from({ length: 1 + below(43) }, (_, at) => (at < shared ? family : below(VOCABULARY)));
     const [maxTokens, leavesAt] = [1 + below(20), below(40)];
-    const length = Math.min(tokens.length + maxTokens, PAGE * MOST_PAGES);
+    const length = Math.min(tokens.length + maxTokens, PAGE * MAX_PAGES);
     if (leavesAt === 0) void setImmediate().then(() => controller.abort());
     let count = 0;
     for await (const { token } of engine.generate(tokens, { temperature: 0, maxTokens, signal: controller.signal })) {

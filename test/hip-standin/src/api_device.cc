@@ -22,13 +22,13 @@ constexpr std::pair<int, int> kAttributes[] = {
     {16, 0},                     // Integrated
     {23, 9},                     // ComputeCapabilityMajor
     {24, 1},                     // ManagedMemory
-    {26, kMostThreadsPerBlock},  // MaxBlockDimX
-    {27, kMostThreadsPerBlock},  // MaxBlockDimY
-    {28, kMostThreadsPerBlock},  // MaxBlockDimZ
+    {26, kMaxThreadsPerBlock},   // MaxBlockDimX
+    {27, kMaxThreadsPerBlock},   // MaxBlockDimY
+    {28, kMaxThreadsPerBlock},   // MaxBlockDimZ
     {29, INT32_MAX},             // MaxGridDimX
     {30, 65536},                 // MaxGridDimY
     {31, 65536},                 // MaxGridDimZ
-    {56, kMostThreadsPerBlock},  // MaxThreadsPerBlock
+    {56, kMaxThreadsPerBlock},   // MaxThreadsPerBlock
     {61, 4},                     // ComputeCapabilityMinor
     {63, kComputeUnits},         // MultiprocessorCount
     {74, kSharedBytesPerBlock},  // MaxSharedMemoryPerBlock
@@ -56,8 +56,8 @@ void WriteProperties(char* properties, const PropertiesLayout& layout) {
   put(layout.totalGlobalMem, GetSettings().memory_bytes);
   put(layout.sharedMemPerBlock, size_t{kSharedBytesPerBlock});
   put(layout.warpSize, kWarpSize);
-  put(layout.maxThreadsPerBlock, kMostThreadsPerBlock);
-  put(layout.maxThreadsDim, dim3{kMostThreadsPerBlock, kMostThreadsPerBlock, kMostThreadsPerBlock});
+  put(layout.maxThreadsPerBlock, kMaxThreadsPerBlock);
+  put(layout.maxThreadsDim, dim3{kMaxThreadsPerBlock, kMaxThreadsPerBlock, kMaxThreadsPerBlock});
   put(layout.maxGridSize, dim3{INT32_MAX, 65536, 65536});
   put(layout.major, 9);
   put(layout.minor, 4);
@@ -74,7 +74,7 @@ hipHandle ContextOf(int device) { return reinterpret_cast<hipHandle>(kFirstConte
 
 int DeviceOf(hipHandle context) {
   const uintptr_t ordinal = reinterpret_cast<uintptr_t>(context) - kFirstContext;
-  if (ordinal >= kMostDevices) Misuse(hipErrorInvalidContext, Format("%p is not a context", context));
+  if (ordinal >= kMaxDevices) Misuse(hipErrorInvalidContext, Format("%p is not a context", context));
   return Checked(ordinal);
 }
 

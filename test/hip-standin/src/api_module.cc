@@ -7,7 +7,7 @@ namespace standin {
 namespace {
 
 // Of hipFunction_attribute.
-constexpr int kMostThreadsAttribute = 0;
+constexpr int kMaxThreadsAttribute = 0;
 constexpr int kSharedBytesAttribute = 1;
 
 void LoadModule(hipHandle* result, const uint8_t* image) {
@@ -56,8 +56,8 @@ HIP_API hipError_t hipModuleGetFunction(hipHandle* result, hipHandle handle, con
 HIP_API hipError_t hipFuncGetAttribute(int* value, int attribute, hipHandle function) {
   return Call(__func__, [&] {
     const Kernel& kernel = *Find<Function>(function)->kernel;
-    if (attribute != kMostThreadsAttribute && attribute != kSharedBytesAttribute) RejectUnserved();
-    Required(value) = attribute == kMostThreadsAttribute ? kernel.most_threads : kernel.shared_bytes;
+    if (attribute != kMaxThreadsAttribute && attribute != kSharedBytesAttribute) RejectUnserved();
+    Required(value) = attribute == kMaxThreadsAttribute ? kernel.max_threads : kernel.shared_bytes;
   });
 }
 

@@ -41,7 +41,7 @@ Kernel ReadKernel(const Packed& entry) {
   Kernel kernel;
   kernel.name = entry[".name"].text;
   kernel.shared_bytes = entry[".group_segment_fixed_size"].number;
-  kernel.most_threads = entry[".max_flat_workgroup_size"].number;
+  kernel.max_threads = entry[".max_flat_workgroup_size"].number;
   for (const Packed& extent : entry[".reqd_workgroup_size"].items) kernel.required_block.push_back(extent.number);
   for (const Packed& parameter : entry[".args"].items) {
     const std::string& kind = parameter[".value_kind"].text;

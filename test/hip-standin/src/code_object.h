@@ -18,7 +18,7 @@ struct Kernel {
   std::string name;
   std::vector<Parameter> parameters;
   uint64_t shared_bytes;
-  uint64_t most_threads;
+  uint64_t max_threads;
   std::vector<uint64_t> required_block;  // empty where any will do
 };
 

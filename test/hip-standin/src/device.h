@@ -5,18 +5,18 @@
 
 namespace standin {
 
-inline constexpr uint32_t kMostThreadsPerBlock = 1024;
+inline constexpr uint32_t kMaxThreadsPerBlock = 1024;
 inline constexpr uint32_t kSharedBytesPerBlock = 65536;
 
 struct Device {
   uint64_t used_bytes = 0;
-  bool reaches[kMostDevices] = {};
+  bool reaches[kMaxDevices] = {};
   // After a fault the device drops its work, and every wait for it reports this.
   hipError_t fault = hipSuccess;
 };
 
 inline Device& GetDevice(int ordinal) {
-  static Device devices[kMostDevices];
+  static Device devices[kMaxDevices];
   if (ordinal < 0 || ordinal >= GetSettings().device_count) {
     Misuse(hipErrorInvalidDevice, Format("there is no device %d", ordinal));
   }

@@ -21,7 +21,7 @@ void CheckDimensions(const Kernel& kernel, const hipKernelNodeParams& launch) {
     if (grid[axis] == 0 || block[axis] == 0) reject(" has an empty grid or block");
     if (grid[axis] * block[axis] > UINT32_MAX) reject(" has 2^32 threads or more along an axis");
   }
-  if (block[0] * block[1] * block[2] > kernel.most_threads) reject(" has too many threads in a block");
+  if (block[0] * block[1] * block[2] > kernel.max_threads) reject(" has too many threads in a block");
   if (!kernel.required_block.empty() && block != kernel.required_block) reject(" was compiled for another block");
   if (kernel.shared_bytes + launch.sharedMemBytes > kSharedBytesPerBlock) reject(" asks for too much shared memory");
 }

@@ -14,7 +14,7 @@ constexpr uintptr_t kFirstDeviceAddress = uintptr_t{1} << 50;
 constexpr size_t kGap = 4096;
 // New memory holds this, so that nothing passes by finding zeros. Of a huge allocation only the start is filled.
 constexpr int kUnwrittenByte = 0xa5;
-constexpr size_t kMostFilledBytes = 16 << 20;
+constexpr size_t kMaxFilledBytes = 16 << 20;
 constexpr int kAnonymous = MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE;
 
 auto& allocations = *new std::map<uintptr_t, std::shared_ptr<Allocation>>;
@@ -68,7 +68,7 @@ void* Allocate(MemoryKind kind, size_t size) {
   if (size > GetSettings().memory_bytes - (UsesDeviceMemory(kind) ? used : 0)) Refuse(hipErrorOutOfMemory);
   void* bytes = mmap(nullptr, size + kGap, PROT_READ | PROT_WRITE, kAnonymous, -1, 0);
   if (bytes == MAP_FAILED) Refuse(hipErrorOutOfMemory);
-  memset(bytes, kUnwrittenByte, std::min(size, kMostFilledBytes));
+  memset(bytes, kUnwrittenByte, std::min(size, kMaxFilledBytes));
   if (UsesDeviceMemory(kind)) used += size;
   if (kind != MemoryKind::kDevice) return Track(kind, reinterpret_cast<uintptr_t>(bytes), size, bytes);
 

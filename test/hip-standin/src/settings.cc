@@ -37,7 +37,7 @@ Fault ParseFault(const std::string& text) {
 
 Settings* ReadSettings() {
   auto* settings = new Settings{
-      .device_count = static_cast<int>(std::min<uint64_t>(NumberSetting("HIP_STANDIN_DEVICES", "8"), kMostDevices)),
+      .device_count = static_cast<int>(std::min<uint64_t>(NumberSetting("HIP_STANDIN_DEVICES", "8"), kMaxDevices)),
       .architecture = TextSetting("HIP_STANDIN_ARCHITECTURE", "gfx942"),
       .memory_bytes = NumberSetting("HIP_STANDIN_MEMORY", "17179869184"),
       .allows_peers = NumberSetting("HIP_STANDIN_PEERS", "1") != 0,

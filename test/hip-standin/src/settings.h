@@ -8,7 +8,7 @@
 
 namespace standin {
 
-inline constexpr int kMostDevices = 8;
+inline constexpr int kMaxDevices = 8;
 
 struct Fault {
   std::string site;

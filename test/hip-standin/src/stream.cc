@@ -16,7 +16,7 @@ constexpr uint64_t kStallPeriod = 32;
 auto& serving_streams = *new std::vector<Stream*>;
 
 std::shared_ptr<Stream> NullStream(int device) {
-  static auto* streams = new std::shared_ptr<Stream>[kMostDevices];
+  static auto* streams = new std::shared_ptr<Stream>[kMaxDevices];
   if (!streams[device]) {
     streams[device] = std::make_shared<Stream>();
     streams[device]->device = device;

@@ -15,10 +15,12 @@ export interface Runner extends Disposable {
 }
 
 export async function openInRt(source: ModelSource, options: CompileOptions = {}): Promise<Runner> {
+  // A test may overwrite its bytes as soon as this has begun.
+  const kept = source instanceof Uint8Array ? Uint8Array.from(source) : structuredClone(source);
   using compiled = await compile(source, { progress: false, ...options });
   const model = await load<{ main(...args: Tensor[]): Results | Tensor }>(compiled);
   const [{ outputs }] = model.functions;
-  const record = await compileForGpus(source, options);
+  const record = await compileForGpus(kept, options);
   async function run(inputs: Tensors): Promise<Tensors> {
     const args = Object.entries(inputs).map(([name, { dtype, shape, elements }]) => {
       return [name, tensor(elements, shape, dtype)] as const;

@@ -6,7 +6,7 @@ import type { Value } from "../graph.ts";
 export type HalfType = "f16" | "bf16";
 
 /** Smaller weights stay in a cache anyway. */
-const LEAST_ELEMENTS = 1 << 16;
+const MIN_ELEMENTS = 1 << 16;
 
 const bitsOf = ({ buffer, byteOffset, length }: Float32Array): Int32Array => new Int32Array(buffer, byteOffset, length);
 
@@ -42,7 +42,7 @@ const found = new WeakMap<Value, HalfType | undefined>();
 /** The type of 16 bits that holds each element of a constant in f32 exactly, where it is large and there is one. */
 export function exactHalfType(weights: Value): HalfType | undefined {
   if (found.has(weights)) return found.get(weights);
-  const isLarge = (weights.shape as number[]).reduce((count, each) => count * each, 1) >= LEAST_ELEMENTS;
+  const isLarge = (weights.shape as number[]).reduce((count, each) => count * each, 1) >= MIN_ELEMENTS;
   const source = firstSource(weights);
   const isCandidate =
     isLarge && (source === weights || (source.node.operation.kind === "constant" && exactHalfType(source)));

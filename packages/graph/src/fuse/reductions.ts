@@ -8,7 +8,7 @@ import * as size from "../sizes/index.ts";
 import { callKernel } from "./call.ts";
 
 /** The compiler fuses a shorter one with its neighbours. */
-const LEAST_LENGTH = 32;
+const MIN_LENGTH = 32;
 
 function reduceRun(fn: OperationOf<"reduce">["fn"], x: Value, first: number, end: number): Value {
   const [outer, length, inner] = [x.shape.slice(0, first), x.shape.slice(first, end), x.shape.slice(end)].map(
@@ -32,7 +32,7 @@ export function fuseReductions(graph: Graph): void {
     const isChecked =
       graph.block === graph.body && pass.users(result).every((user) => user?.operation.kind === "failIf");
     const length = size.product(axes.map((axis) => x.shape[axis]));
-    if (!(isFlag || x.dtype in reduce) || isChecked || size.upperBound(length) < LEAST_LENGTH) return undefined;
+    if (!(isFlag || x.dtype in reduce) || isChecked || size.upperBound(length) < MIN_LENGTH) return undefined;
 
     let sofar = cast(pass.map(x), isFlag ? "i32" : x.dtype);
     for (const last of axes.filter((axis) => !axes.includes(axis + 1)).reverse()) {

@@ -16,7 +16,7 @@ import * as size from "../sizes/index.ts";
 import { type Pass, rewrite } from "./rewrite.ts";
 
 /** With fewer, a product of a few rows takes little longer than the launch that rounding may add. */
-const LEAST_WEIGHTS = 1 << 22;
+const MIN_WEIGHTS = 1 << 22;
 
 /** A kernel whose result has no other use rounds it itself. The compiler fuses the cast with steps of its own. */
 function rounded(x: Value, type: Half, pass: Pass): Value {
@@ -41,7 +41,7 @@ export function roundOperands(graph: Graph, precisionOf: (kernel: Kernel) => Pre
     const [[x], depth, columns] = [operands, named.depth as number, named.columns as number];
     const isDense = named.xOffset === 0 && (named.rows === 1 || named.xRowStride === depth);
     if (!isDense || !size.same(size.product(x.shape), size.mul(named.rows, depth))) return undefined;
-    if (depth % 8 !== 0 || depth * columns < LEAST_WEIGHTS) return undefined;
+    if (depth % 8 !== 0 || depth * columns < MIN_WEIGHTS) return undefined;
     // An absent tensor is passed as x, which must not stay alive for that.
     const half = rounded(x, type, pass);
     const isUsed = [true, true, named.hasBias !== 0, named.residualMode !== 0];

@@ -52,7 +52,7 @@ struct RowBlock {
   int32_t start;
 };
 
-// The sums of a few rows and panels. They go to rows of kMostPanels panels.
+// The sums of a few rows and panels. They go to rows of kMaxPanels panels.
 struct BlockTile {
   const BlockLayout& layout;
   // Each row of x is followed by its blocks, from `blocks_at` on.

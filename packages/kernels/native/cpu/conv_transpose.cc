@@ -7,7 +7,7 @@
 namespace rt::kernels::RT_SET {
 namespace {
 
-constexpr Index kBlockPixels = 96, kBlockChannels = kMostPanels * kPanel;
+constexpr Index kBlockPixels = 96, kBlockChannels = kMaxPanels * kPanel;
 
 struct Block {
   Index group, channel, image, row, column;

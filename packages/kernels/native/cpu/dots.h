@@ -8,12 +8,12 @@
 
 namespace rt::kernels::RT_SET {
 
-inline constexpr Index kSumsStride = kMostPanels * kPanel;
-inline constexpr Index kMostDotRows = 32;
+inline constexpr Index kSumsStride = kMaxPanels * kPanel;
+inline constexpr Index kMaxDotRows = 32;
 
 // sums = a * b, in rows of kSumsStride.
 struct ByteTile {
-  // Zeros fill each row up to a multiple of 64 bytes, and kMostDotRows rows may be read.
+  // Zeros fill each row up to a multiple of 64 bytes, and kMaxDotRows rows may be read.
   const uint8_t* a;
   Index a_row_bytes;
   const char* b;
@@ -26,7 +26,7 @@ struct ByteTile {
 
 template <typename Tile>
 struct DotTiles {
-  Index most_rows, most_panels;
+  Index max_rows, max_panels;
   void (*multiply)(const Tile& tile, Index rows, Index panels);
   // Whether the bytes of a `ByteTile`'s a are signed.
   bool is_signed = false;

@@ -101,7 +101,7 @@ struct Sums {
     return ToFloats(sum) * own.scales + own.biases;
   }
 
-  alignas(64) uint32_t raw[kMostDotRows * kSumsStride];
+  alignas(64) uint32_t raw[kMaxDotRows * kSumsStride];
   Columns columns[kSumsStride / kLanes];
   const uint32_t* row_sums;
   // The tile's size, and its place in the result.
@@ -114,14 +114,14 @@ RT_INLINE bool Multiply(const Parameters& p, Share share, const DotTiles<ByteTil
                         float factor, End end) {
   const Window window(p.window);
   const Index depth = window.taps() * window.channels, columns = p.out_channels, padded = RoundUp(depth, 64);
-  if (!window.is_valid() || depth > kMostDepth) return false;
+  if (!window.is_valid() || depth > kMaxDepth) return false;
   const Index row_bytes = StagedStride(padded), panel_bytes = sizeof(PanelHead) + padded * kPanel;
   const Quantization x = ReadQuantization(p.quantization.data(), p.is_range);
   const bool flips = p.is_signed != tiles.is_signed;
   const int32_t zero = x.zero + (!flips ? 0 : tiles.is_signed ? -128 : 128);
   const Gatherer gatherer(p.x.data(), window, flips ? 128 : 0, zero);
   alignas(64) uint8_t staged[kStagedBytes + 64];
-  uint32_t row_sums[kMostStagedRows];
+  uint32_t row_sums[kMaxStagedRows];
   Sums sums;
 
   const auto stage = [&](Range rows) {
@@ -204,7 +204,7 @@ bool IntegerProductToF32(const IntegerToF32Parameters& p, Share share, const Dot
   return Multiply(p, share, tiles, bias, 1, [&](const Sums& sums) RT_LAMBDA {
     float* const y = p.y.data() + sums.offset;
     if (ending.activation == Activation::kNone && !ending.residual) return convert(sums, y, p.out_channels);
-    alignas(64) float numbers[kMostDotRows * kSumsStride];
+    alignas(64) float numbers[kMaxDotRows * kSumsStride];
     convert(sums, numbers, kSumsStride);
     Finish(ending.At(sums.offset, 0), numbers, kSumsStride, y, p.out_channels, sums.height, sums.width);
   });

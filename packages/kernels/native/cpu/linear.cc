@@ -70,7 +70,7 @@ class WideningLinear final : public PlainLinear {
     return {&kF32Tiles, widened_, depths.size() * kF32Tiles.row_bytes};
   }
 
-  alignas(64) float widened_[kMostPanels * kMostChunk * kPanel];
+  alignas(64) float widened_[kMaxPanels * kMaxChunk * kPanel];
 };
 
 template <typename Format>

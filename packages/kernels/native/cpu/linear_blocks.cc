@@ -112,7 +112,7 @@ template <bool kRounds>
     const Index column = run.panels.first * kPanel;
     for (Index t = run.tiles.first; t < run.tiles.end; t++) {
       const Index row = run.row_tiles.FirstRow(t), height = run.row_tiles.Height(t), offset = row * columns + column;
-      alignas(64) float sums[kMostDotRows * kSumsStride];
+      alignas(64) float sums[kMaxDotRows * kSumsStride];
       tiles.multiply({layout, staged + (row - run.staged_row) * row_bytes, row_bytes, blocks_at,
                       p.weights.data() + run.panels.first * layout.panel_bytes, sums, t == run.tiles.first},
                      height, run.panels.size());
@@ -174,7 +174,7 @@ class WideningLinear final : public Product {
 
   const BlocksParameters& p_;
   const BlockLayout layout_;
-  alignas(64) float widened_[kMostPanels * kMostChunk * kPanel];
+  alignas(64) float widened_[kMaxPanels * kMaxChunk * kPanel];
 };
 
 [[gnu::noinline]] void RunWidening(const BlocksParameters& p, const Ending& ending, Share share) {
@@ -190,7 +190,7 @@ bool LinearInBlocks(const BlocksParameters& p, Share share, const DotTiles<Block
   Ending ending;
   const bool has_layout =
       (p.bits == 4 || p.bits == 8) && p.block_size > 0 && p.block_size <= 256 && p.block_size % 16 == 0;
-  if (!has_layout || p.depth < 0 || p.depth > kMostDepth || !ReadEnding(p, &ending)) return false;
+  if (!has_layout || p.depth < 0 || p.depth > kMaxDepth || !ReadEnding(p, &ending)) return false;
   if (p.rounds_x) {
     RunInRegisters<true>(p, ending, share, tiles);
   } else if (p.rows <= kFewRows) {

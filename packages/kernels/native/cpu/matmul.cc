@@ -57,7 +57,7 @@ class StridedProduct final : public Product {
   }
 
   const MatmulParameters& p_;
-  alignas(64) float packed_[kMostPanels * kMostChunk * kPanel];
+  alignas(64) float packed_[kMaxPanels * kMaxChunk * kPanel];
 };
 
 // Up to this many rows, packing b would take longer than using it.

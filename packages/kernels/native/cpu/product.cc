@@ -6,28 +6,28 @@ namespace {
 // A block of rows meets every column before the next one starts, and should stay in L2 meanwhile.
 constexpr Index kRowBlockFloats = 80 << 10;
 // With fewer rows, fetching the weights again for each block would take longer than using them.
-constexpr Index kLeastBlockRows = 128;
-constexpr Index kMostBlockRows = 384;
+constexpr Index kMinBlockRows = 128;
+constexpr Index kMaxBlockRows = 384;
 
 }  // namespace
 
 // The work is a sequence of tiles: by batch, by block of rows, by block of columns, and then down the block.
 struct Product::Plan {
-  Plan(const Product& product, Index threads) : row_tiles(product.rows, product.tiles->most_rows) {
+  Plan(const Product& product, Index threads) : row_tiles(product.rows, product.tiles->max_rows) {
     const Index rows = product.rows, panels = CeilDiv(product.columns, kPanel);
     const Index batch_threads = CeilDiv(threads, product.batches);
-    Index row_blocks = CeilDiv(rows, Clamp(kRowBlockFloats / Max(product.depth, 1), kLeastBlockRows, kMostBlockRows));
+    Index row_blocks = CeilDiv(rows, Clamp(kRowBlockFloats / Max(product.depth, 1), kMinBlockRows, kMaxBlockRows));
     // A thread reads least where its part of the result is square.
     while (2 * row_blocks <= batch_threads && 2 * row_blocks * row_blocks * product.columns <= batch_threads * rows) {
       row_blocks *= 2;
     }
     block_tiles = CeilDiv(row_tiles.count(), row_blocks);
 
-    Index width = product.tiles->most_panels(row_tiles.Height(0));
+    Index width = product.tiles->max_panels(row_tiles.Height(0));
     // Narrower tiles are slower, but less so than threads that fetch the same weights.
     if (width > 2 && CeilDiv(panels, width) * row_blocks < batch_threads) width = 2;
     column_blocks = CeilDiv(panels, width);
-    chunk = RoundUp(CeilDiv(product.depth, Max(CeilDiv(product.depth, kMostChunk), 1)), kPanel);
+    chunk = RoundUp(CeilDiv(product.depth, Max(CeilDiv(product.depth, kMaxChunk), 1)), kPanel);
   }
 
   RowTiles row_tiles;
@@ -126,7 +126,7 @@ void Product::RunBlock(const Plan& plan, Index batch, Range row_tiles, Range pan
 Rows StagedProduct::RowsOf(Index batch, Range wanted, Range depths) {
   // An odd number of cache lines keeps the rows in different sets of the cache.
   constexpr auto StrideFor = [](Index length) { return ((CeilDiv(length, 16) + 1) | 1) * 16; };
-  static_assert((kMostBlockRows + 2 * kSlackRows) * StrideFor(kMostChunk) <= kCapacity);
+  static_assert((kMaxBlockRows + 2 * kSlackRows) * StrideFor(kMaxChunk) <= kCapacity);
   if (batch != batch_ || wanted.first < rows_.first || wanted.end > rows_.end || depths.first < depths_.first ||
       depths.end > depths_.end) {
     batch_ = batch;

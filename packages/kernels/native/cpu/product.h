@@ -6,7 +6,7 @@
 namespace rt::kernels::RT_SET {
 
 // The longest run along the depth that a tile takes at once, so that its panels and the next ones stay in L2.
-inline constexpr Index kMostChunk = 768;
+inline constexpr Index kMaxChunk = 768;
 
 struct Rows {
   const float* data;

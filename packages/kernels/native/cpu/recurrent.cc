@@ -7,7 +7,7 @@
 namespace rt::kernels::RT_SET {
 namespace {
 
-constexpr Index kMostHidden = 8192, kMostSequences = 12;
+constexpr Index kMaxHidden = 8192, kMaxSequences = 12;
 
 constexpr Index GatesOf(Cell cell) { return cell == Cell::kLstm ? 4 : cell >= Cell::kGru ? 3 : 1; }
 
@@ -128,17 +128,17 @@ class Sequences {
   // `gate_` is the width of a gate in the weights and the sums.
   const Index hidden_, gate_, gates_, direction_;
   const Range batch_;
-  alignas(64) float sums_[kMostSequences * 4 * kMostHidden];
-  alignas(64) float reset_[kMostSequences * kMostHidden];
+  alignas(64) float sums_[kMaxSequences * 4 * kMaxHidden];
+  alignas(64) float reset_[kMaxSequences * kMaxHidden];
 };
 
 }  // namespace
 
 bool Recurrent(const RecurrentParameters& p, Share share) {
   if (uint32_t(Cell(p.cell)) > uint32_t(Cell::kLstm) || p.directions < 1 || p.directions > 2) return false;
-  if (p.hidden > kMostHidden || p.steps < 0) return false;
+  if (p.hidden > kMaxHidden || p.steps < 0) return false;
   if (p.hidden <= 0 || p.batch <= 0) return true;
-  const Index parts = Clamp(CeilDiv(share.threads, p.directions), CeilDiv(p.batch, kMostSequences), p.batch);
+  const Index parts = Clamp(CeilDiv(share.threads, p.directions), CeilDiv(p.batch, kMaxSequences), p.batch);
   const Range units = share.Of(p.directions * parts);
   for (Index unit = units.first; unit < units.end; unit++) {
     Sequences sequences(p, unit / parts, EvenPart(p.batch, unit % parts, parts));

@@ -35,8 +35,8 @@ struct Share {
 
   // Keeps a number that is even for the threads, and lets a long job make up for one that is slow.
   bool KeepForWork(float multiply_adds) {
-    constexpr float kLeastPart = 1 << 18;
-    const float parts = multiply_adds / (kLeastPart * threads);
+    constexpr float kMinPart = 1 << 18;
+    const float parts = multiply_adds / (kMinPart * threads);
     return KeepAtMost(threads * (parts < 1 ? 1 : parts < count ? Index(parts) : count));
   }
 };

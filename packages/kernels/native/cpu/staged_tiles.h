@@ -6,7 +6,7 @@
 namespace rt::kernels::RT_SET {
 
 // The most that any product of integers takes.
-inline constexpr Index kMostDepth = 1 << 16;
+inline constexpr Index kMaxDepth = 1 << 16;
 inline constexpr Index kStagedBytes = 3 << 20;
 
 // An odd number of cache lines keeps the rows in different sets of the cache.
@@ -20,17 +20,17 @@ struct TileRun {
   Index staged_row;
 };
 
-// Calls `stage(rows)` for at most kMostStagedRows at a time, and `multiply(run)` for the tiles of those.
-inline constexpr Index kMostStagedRows = 384;
+// Calls `stage(rows)` for at most kMaxStagedRows at a time, and `multiply(run)` for the tiles of those.
+inline constexpr Index kMaxStagedRows = 384;
 template <typename Tile, typename Stage, typename Multiply>
 RT_INLINE void ForStagedTiles(Share share, const DotTiles<Tile>& form, Index rows, Index columns, Index row_bytes,
                               Stage stage, Multiply multiply) {
   // A block meets every column before the next one starts, and should stay in L2 meanwhile.
-  constexpr Index kBlockBytes = 256 << 10, kLeastRows = 64;
+  constexpr Index kBlockBytes = 256 << 10, kMinRows = 64;
   if (rows <= 0 || columns <= 0) return;
-  const RowTiles row_tiles(rows, form.most_rows);
-  const Index most_rows = Min(Clamp(kBlockBytes / row_bytes, kLeastRows, kMostStagedRows), kStagedBytes / row_bytes);
-  Index blocks = CeilDiv(row_tiles.count(), most_rows / form.most_rows);
+  const RowTiles row_tiles(rows, form.max_rows);
+  const Index max_rows = Min(Clamp(kBlockBytes / row_bytes, kMinRows, kMaxStagedRows), kStagedBytes / row_bytes);
+  Index blocks = CeilDiv(row_tiles.count(), max_rows / form.max_rows);
   // A thread reads least where its part of the result is square. Staging a row costs more than reading a column.
   while (2 * blocks <= Min(share.threads, row_tiles.count()) && blocks * blocks * columns <= 2 * share.threads * rows)
     blocks *= 2;
@@ -39,7 +39,7 @@ RT_INLINE void ForStagedTiles(Share share, const DotTiles<Tile>& form, Index row
                                               : share.KeepAtMost(share.threads * Max(blocks / share.threads, 1));
   if (!is_kept) return;
 
-  const Index panels = CeilDiv(columns, kPanel), column_blocks = CeilDiv(panels, form.most_panels);
+  const Index panels = CeilDiv(columns, kPanel), column_blocks = CeilDiv(panels, form.max_panels);
   const Index block_tiles = CeilDiv(row_tiles.count(), blocks);
   const Range units = share.Of(row_tiles.count() * column_blocks);
   for (Index unit = units.first; unit < units.end;) {
@@ -53,10 +53,10 @@ RT_INLINE void ForStagedTiles(Share share, const DotTiles<Tile>& form, Index row
     stage(Range{staged_row, row_tiles.FirstRow(staged.end)});
     for (Index count; unit < end; unit += count, skipped = 0, column_block++) {
       count = Min(height - skipped, end - unit);
-      const Index panel = column_block * form.most_panels;
+      const Index panel = column_block * form.max_panels;
       multiply(TileRun{row_tiles,
                        {first_tile + skipped, first_tile + skipped + count},
-                       {panel, Min(panel + form.most_panels, panels)},
+                       {panel, Min(panel + form.max_panels, panels)},
                        staged_row});
     }
   }

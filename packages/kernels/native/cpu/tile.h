@@ -10,12 +10,12 @@ namespace rt::kernels::RT_SET {
 inline constexpr Index kPanel = 16;
 inline constexpr int kPanelVectors = kPanel / kLanes;
 
-inline constexpr int kMostPanels = 4;
+inline constexpr int kMaxPanels = 4;
 inline constexpr int kSumRegisters = kRegisters * 3 / 4;
 inline constexpr int kTileRows = Min(6, (kRegisters - kPanelVectors - 1) / kPanelVectors);
 
 // The most panels that a tile of so many rows has.
-constexpr Index TilePanels(Index rows) { return Clamp(kSumRegisters / (rows * kPanelVectors), 1, kMostPanels); }
+constexpr Index TilePanels(Index rows) { return Clamp(kSumRegisters / (rows * kPanelVectors), 1, kMaxPanels); }
 
 // c = ending(a * b), or ending(c + a * b).
 struct Tile {
@@ -41,8 +41,8 @@ struct Tile {
 struct Tiles {
   // Of one row of a panel.
   Index row_bytes;
-  Index most_rows;
-  Index (*most_panels)(Index rows);
+  Index max_rows;
+  Index (*max_panels)(Index rows);
   // Does `count` tiles of so many rows, each below the last.
   void (*multiply)(const Tile& tile, Index rows, Index count);
 };
@@ -155,14 +155,14 @@ void MultiplyTiles(const Tile& first, Index count) {
 template <typename Format, bool kPrefetches, int... kForm>
 RT_INLINE auto ChooseTile(Index rows, Index panels, std::integer_sequence<int, kForm...>) {
   static constexpr void (*kForms[])(
-      const Tile&, Index) = {MultiplyTiles<Format, kPrefetches, kForm / kMostPanels + 1,
-                                           Min(kForm % kMostPanels + 1, TilePanels(kForm / kMostPanels + 1))>...};
-  return kForms[(rows - 1) * kMostPanels + panels - 1];
+      const Tile&, Index) = {MultiplyTiles<Format, kPrefetches, kForm / kMaxPanels + 1,
+                                           Min(kForm % kMaxPanels + 1, TilePanels(kForm / kMaxPanels + 1))>...};
+  return kForms[(rows - 1) * kMaxPanels + panels - 1];
 }
 
 template <typename Format, bool kPrefetches = true>
 void MultiplyAnyTiles(const Tile& tile, Index rows, Index count) {
-  constexpr auto kAllForms = std::make_integer_sequence<int, kTileRows * kMostPanels>{};
+  constexpr auto kAllForms = std::make_integer_sequence<int, kTileRows * kMaxPanels>{};
   ChooseTile<Format, kPrefetches>(rows, CeilDiv(tile.columns, kPanel), kAllForms)(tile, count);
 }
 
@@ -172,7 +172,7 @@ inline constexpr Tiles kTilesOf = {Format::kRowBytes, kTileRows, TilePanels, Mul
 // Cuts rows into the fewest tiles, of nearly equal height: a low one would waste the loads of b.
 class RowTiles {
  public:
-  RowTiles(Index rows, Index most_rows) : count_(CeilDiv(rows, most_rows)) {
+  RowTiles(Index rows, Index max_rows) : count_(CeilDiv(rows, max_rows)) {
     height_ = rows / Max(count_, 1);
     taller_ = rows - height_ * count_;
   }

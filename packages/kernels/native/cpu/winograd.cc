@@ -11,7 +11,7 @@ namespace {
 
 constexpr Index kTaps = 3, kSide = 4, kPatchSide = 6, kPoints = kPatchSide * kPatchSide;
 // A block's transformed weights and its sums stay in L2.
-constexpr Index kBlockPanels = 2, kBlockColumns = kBlockPanels * kPanel, kChunk = 64, kMostPatches = 54;
+constexpr Index kBlockPanels = 2, kBlockColumns = kBlockPanels * kPanel, kChunk = 64, kMaxPatches = 54;
 // The most patches times channels that are transformed at once.
 constexpr Index kCapacity = 16 << 10;
 
@@ -26,7 +26,7 @@ class Winograd {
   void Run(Share share) {
     const Index patches = window_.batch * PatchesAlong(window_.down) * PatchesAlong(window_.across);
     const Index column_blocks = CeilDiv(p_.out_channels, kBlockColumns), threads = share.threads;
-    Index blocks = CeilDiv(patches, Min(kMostPatches, kCapacity / (chunks_ * kChunk)));
+    Index blocks = CeilDiv(patches, Min(kMaxPatches, kCapacity / (chunks_ * kChunk)));
     while (patches > 4 * blocks && blocks * column_blocks < 4 * threads && blocks * column_blocks % threads != 0)
       blocks++;
     // Workgroups that share patches each transform them.
@@ -176,22 +176,22 @@ class Winograd {
   const Ending& ending_;
   const Index chunks_;
   Index count_ = 0;
-  Patch patches_[kMostPatches];
+  Patch patches_[kMaxPatches];
   alignas(64) float weights_[kPoints * kWeightsStride];
-  alignas(64) float sums_[kPoints * PointStride(kMostPatches * kBlockColumns)];
+  alignas(64) float sums_[kPoints * PointStride(kMaxPatches * kBlockColumns)];
   alignas(64) float inputs_[kPoints * (kCapacity + kCapacity / kChunk * 16)];
 };
 
 }  // namespace
 
 bool SuitsWinograd(const ConvParameters& p, const Window& window) {
-  constexpr Index kLeastChannels = 32, kMostChannels = kCapacity / 4;
+  constexpr Index kMinChannels = 32, kMaxChannels = kCapacity / 4;
   // Both in multiply-adds: the first for each pair of channels, and the second for those of each patch.
   constexpr Index kWeightsCost = 180, kPatchCost = 48;
   const auto fits = [](const Axis& axis) { return axis.taps == kTaps && axis.stride == 1 && axis.dilation == 1; };
   const Index patches = Winograd::PatchesAlong(window.down) * Winograd::PatchesAlong(window.across);
   return p.groups == 1 && fits(window.down) && fits(window.across) && window.batch > 0 &&
-         Min(window.channels, p.out_channels) >= kLeastChannels && window.channels <= kMostChannels &&
+         Min(window.channels, p.out_channels) >= kMinChannels && window.channels <= kMaxChannels &&
          (kWeightsCost + kPatchCost * patches) / window.taps() < window.down.out_size * window.across.out_size;
 }
 

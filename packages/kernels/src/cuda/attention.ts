@@ -11,7 +11,7 @@ const HEADS = [
 const TEAMS = 16;
 /** With fewer blocks, smaller tiles are faster. */
 const ENOUGH_BLOCKS = 200;
-const MOST_QUERIES_ONE_BY_ONE = 4;
+const MAX_QUERIES_ONE_BY_ONE = 4;
 
 export function inTiles(size: number, own: number, keys: number): CudaForm {
   const [threads, queries] = [8 * TEAMS, own * TEAMS];
@@ -38,7 +38,7 @@ export const planAttention: Planner = ({ batch, heads, queries, headSize, valueS
     const blocks = math.product([batch, heads, math.ceilDiv(queries, own * TEAMS)]);
     const suits =
       own === 1
-        ? math.atMost(MOST_QUERIES_ONE_BY_ONE + 1, queries)
+        ? math.atMost(MAX_QUERIES_ONE_BY_ONE + 1, queries)
         : math.and(math.atMost((own * TEAMS) / 2 + 1, queries), math.atMost(ENOUGH_BLOCKS, blocks));
     return { form: inTiles(fit.size, own, fit.keys), suits, blocks };
   });

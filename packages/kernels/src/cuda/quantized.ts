@@ -4,7 +4,7 @@ import { formOf, type Planner } from "./form.ts";
 import { INTEGER_TILES, launchesOf, type Product, tilesFor } from "./products.ts";
 
 /** With more rows, a tile gains more from widening each weight once. */
-const MOST_ROWS_ONE_BY_ONE = 8;
+const MAX_ROWS_ONE_BY_ONE = 8;
 
 export const planBlocks: Planner = ({ rows, columns, bits }, math, precision) => {
   const [name, header] = [`linear_${bits as number}_bits`, "blocks.cuh"];
@@ -16,10 +16,10 @@ export const planBlocks: Planner = ({ rows, columns, bits }, math, precision) =>
   };
   const byRows = {
     form: formOf(`${name}_by_rows`, header, `LinearBlocksByRows<256, ${bits as number}>`, 256, 512),
-    suits: math.atMost(rows, MOST_ROWS_ONE_BY_ONE),
+    suits: math.atMost(rows, MAX_ROWS_ONE_BY_ONE),
     blocks: math.product([rows, math.ceilDiv(columns, 16)]),
   };
-  const tiles = tilesFor(precision).filter(([{ shape }]) => shape[0] >= MOST_ROWS_ONE_BY_ONE);
+  const tiles = tilesFor(precision).filter(([{ shape }]) => shape[0] >= MAX_ROWS_ONE_BY_ONE);
   return { launches: [byRows, ...launchesOf(product, tiles, [1, rows, columns], math)] };
 };
 

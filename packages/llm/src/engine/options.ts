@@ -2,8 +2,8 @@ import { z } from "zod";
 import { check } from "../check.ts";
 import type { GenerateOptions } from "./generation.ts";
 
-export const MOST_ALTERNATIVES = 20;
-const MOST_STOP_STRINGS = 64;
+export const MAX_ALTERNATIVES = 20;
+const MAX_STOP_STRINGS = 64;
 const LONGEST_STOP_STRING = 1000;
 
 const penalty = z.number().min(-100).max(100);
@@ -19,9 +19,9 @@ const OPTIONS = z
     frequencyPenalty: penalty,
     logitBias: z.record(z.string().regex(/^\d+$/), penalty),
     seed: z.number().refine(Number.isInteger, "expected a whole number"),
-    stop: z.preprocess((stop) => [stop].flat(), z.array(stopString).max(MOST_STOP_STRINGS)),
+    stop: z.preprocess((stop) => [stop].flat(), z.array(stopString).max(MAX_STOP_STRINGS)),
     ignoreEos: z.boolean(),
-    logprobs: z.int().min(0).max(MOST_ALTERNATIVES),
+    logprobs: z.int().min(0).max(MAX_ALTERNATIVES),
     signal: z.instanceof(AbortSignal),
   })
   .partial();

@@ -21,7 +21,7 @@ export interface SamplingOptions {
 }
 
 /** A million tokens below this have, between them, less than 1e-4 of the likeliest one's probability. */
-const LEAST_EXPONENT = -24;
+const MIN_EXPONENT = -24;
 
 /** Chooses the tokens of one answer. */
 export class Sampler {
@@ -65,7 +65,7 @@ export class Sampler {
     let total = 0;
     for (let token = 0; token < weights.length; token++) {
       const exponent = (weights[token] - top) / temperature;
-      weights[token] = exponent < LEAST_EXPONENT ? 0 : Math.exp(exponent);
+      weights[token] = exponent < MIN_EXPONENT ? 0 : Math.exp(exponent);
       total += weights[token];
     }
     const kept = this.#truncate(weights, total);

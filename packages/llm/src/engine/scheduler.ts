@@ -3,7 +3,7 @@ import type { Backend, Outcome, Work } from "./backend.ts";
 import { PagePool, PageTable } from "./pages.ts";
 
 /** Each token of such a step has a row of logits, which may take a megabyte. */
-const MOST_SCORED_TOKENS = 64;
+const MAX_SCORED_TOKENS = 64;
 
 export interface Request {
   /** `take` adds to them. They must fit the context and the pool. */
@@ -134,7 +134,7 @@ export class Scheduler {
 
   #workOf({ request: { tokens, takesAll, isGreedy }, computed: start, pages }: Sequence, budget: number): Work {
     const { resumes, pageTokens } = this.backend;
-    const wanted = takesAll ? Math.min(budget, MOST_SCORED_TOKENS) : budget;
+    const wanted = takesAll ? Math.min(budget, MAX_SCORED_TOKENS) : budget;
     const chunk = resumes ? Math.max(Math.floor(wanted / pageTokens), 1) * pageTokens : Infinity;
     const end = Math.min(start + chunk, tokens.length);
     const outputs = takesAll ? end - start : Number(end === tokens.length);

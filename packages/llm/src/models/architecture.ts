@@ -37,7 +37,7 @@ export interface Checkpoint {
   readonly pairsNeighbours: boolean;
 }
 
-export const MOST_LAYERS = 1024;
+export const MAX_LAYERS = 1024;
 export const LARGEST_HEAD = 512;
 
 export function unsupported(label: string, what: string): RtError {

@@ -5,7 +5,7 @@ import { RtError } from "@rt/base";
 import { z } from "zod";
 import { check } from "../check.ts";
 import { readJson } from "../files.ts";
-import { checkFamily, checkHeads, type Checkpoint, MOST_LAYERS, unsupported } from "./architecture.ts";
+import { checkFamily, checkHeads, type Checkpoint, MAX_LAYERS, unsupported } from "./architecture.ts";
 import { rotaryOf } from "./rotary.ts";
 
 const FAMILIES = {
@@ -33,7 +33,7 @@ const ROPE = z.object({
 const CONFIG = z.object({
   hidden_size: count,
   intermediate_size: count,
-  num_hidden_layers: count.max(MOST_LAYERS),
+  num_hidden_layers: count.max(MAX_LAYERS),
   num_attention_heads: count,
   num_key_value_heads: count.nullish(),
   head_dim: count.nullish(),

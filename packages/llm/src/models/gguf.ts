@@ -2,7 +2,7 @@
 import { Parameters } from "@rt/io";
 import { z } from "zod";
 import { check } from "../check.ts";
-import { checkFamily, checkHeads, type Checkpoint, MOST_LAYERS, unsupported } from "./architecture.ts";
+import { checkFamily, checkHeads, type Checkpoint, MAX_LAYERS, unsupported } from "./architecture.ts";
 import { rotaryOf } from "./rotary.ts";
 import { FREQUENCY_DIVISORS, Weights } from "./weights.ts";
 
@@ -11,7 +11,7 @@ const METADATA = z.object({
   context_length: count,
   embedding_length: count,
   feed_forward_length: count,
-  block_count: count.max(MOST_LAYERS),
+  block_count: count.max(MAX_LAYERS),
   expert_count: z.int().default(0),
   "attention.head_count": count,
   "attention.head_count_kv": count.optional(),

@@ -12,17 +12,17 @@ import { loadStage, writeStage } from "./compile.ts";
 import { layoutOf } from "./layout.ts";
 import { pageElementsOf } from "./llama.ts";
 
-const LEAST_CACHE_BYTES = 512 << 20;
-const LEAST_CACHED_TOKENS = 8192;
-const MOST_CONTEXTS = 32;
+const MIN_CACHE_BYTES = 512 << 20;
+const MIN_CACHED_TOKENS = 8192;
+const MAX_CONTEXTS = 32;
 
 /** A quarter of the weights' size, but enough for one long conversation. */
 function defaultPages(architecture: Architecture, weightBytes: number, contextLength: number | undefined): number {
   const pageBytes = 4 * pageElementsOf(architecture) * architecture.windows.length;
   const pagesOf = (tokens: number): number => Math.ceil(Math.min(tokens, architecture.contextLength) / PAGE_TOKENS);
-  const affordable = Math.floor(Math.max(weightBytes / 4, LEAST_CACHE_BYTES) / pageBytes);
-  const useful = MOST_CONTEXTS * pagesOf(contextLength ?? Infinity);
-  return Math.max(Math.min(affordable, useful), pagesOf(contextLength ?? LEAST_CACHED_TOKENS));
+  const affordable = Math.floor(Math.max(weightBytes / 4, MIN_CACHE_BYTES) / pageBytes);
+  const useful = MAX_CONTEXTS * pagesOf(contextLength ?? Infinity);
+  return Math.max(Math.min(affordable, useful), pagesOf(contextLength ?? MIN_CACHED_TOKENS));
 }
 
 /** The stages have one form of inputs, so all of them run on rt's kernels or none does. */

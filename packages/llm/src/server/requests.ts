@@ -3,10 +3,10 @@ import { z } from "zod";
 import { check, Refusal } from "../check.ts";
 import type { Prompt } from "../engine/engine.ts";
 import type { GenerateOptions } from "../engine/generation.ts";
-import { MOST_ALTERNATIVES } from "../engine/options.ts";
+import { MAX_ALTERNATIVES } from "../engine/options.ts";
 
-const MOST_CHOICES = 128;
-const MOST_INPUTS = 2048;
+const MAX_CHOICES = 128;
+const MAX_INPUTS = 2048;
 
 /** Each with the values that ask for nothing, as JSON. */
 const UNSUPPORTED: Readonly<Record<string, readonly string[]>> = {
@@ -23,7 +23,7 @@ const UNSUPPORTED: Readonly<Record<string, readonly string[]>> = {
 };
 
 const penalty = z.number().min(-2).max(2).optional();
-const alternatives = z.int().min(0).max(MOST_ALTERNATIVES).optional();
+const alternatives = z.int().min(0).max(MAX_ALTERNATIVES).optional();
 const tokens = z.array(z.number()).min(1);
 const texts = z.union(
   [
@@ -31,7 +31,7 @@ const texts = z.union(
     z
       .array(z.union([z.string(), tokens]))
       .min(1)
-      .max(MOST_INPUTS),
+      .max(MAX_INPUTS),
   ],
   "expected a text, an array of tokens, or an array of those",
 );
@@ -46,7 +46,7 @@ const COMMON = z.object({
   logit_bias: z.record(z.string(), z.number()).optional(),
   seed: z.number().optional(),
   stop: z.union([z.string(), z.array(z.string())], "expected a text or an array of texts").optional(),
-  n: z.int().min(1).max(MOST_CHOICES).default(1),
+  n: z.int().min(1).max(MAX_CHOICES).default(1),
   stream: z.boolean().default(false),
   stream_options: z.object({ include_usage: z.boolean().nullish() }).optional(),
   // These are vLLM's additions.

@@ -4,7 +4,7 @@ import { type Model, type Results, Tensor, tensor } from "@rt/runtime";
 import { type Backend, SCRATCH_PAGE, type Work } from "../engine/backend.ts";
 import type { ExportConfig } from "./config.ts";
 
-const LEAST_PAGES = 2;
+const MIN_PAGES = 2;
 const PADDING: Work = { tokens: [0], start: 0, end: 1, pages: [], outputs: 0 };
 
 type Kind = "prefill" | "decode";
@@ -67,7 +67,7 @@ export class ExportBackend implements Backend {
   }
 
   #pagesOf(tokens: number): number {
-    return Math.max(Math.ceil(tokens / this.pageTokens), LEAST_PAGES);
+    return Math.max(Math.ceil(tokens / this.pageTokens), MIN_PAGES);
   }
 
   /** A prefill writes as many pages for each row as the longest has, from the row's own start. */
@@ -78,7 +78,7 @@ export class ExportBackend implements Backend {
 
   /** No prefill can start on the last page, so the one before is computed again. */
   #withinTable(work: Work): Work {
-    return { ...work, start: Math.min(work.start, (this.config.mostPages - LEAST_PAGES) * this.pageTokens) };
+    return { ...work, start: Math.min(work.start, (this.config.mostPages - MIN_PAGES) * this.pageTokens) };
   }
 
   #groupSize(kind: Kind, works: readonly Work[]): number {

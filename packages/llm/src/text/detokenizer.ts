@@ -3,7 +3,7 @@ import type { Tokenizer } from "./tokenizer.ts";
 /** More than the bytes of one character. */
 const CONTEXT_TOKENS = 5;
 /** Bytes that never make a character would otherwise be decoded again at every token. */
-const MOST_HELD_TOKENS = 32;
+const MAX_HELD_TOKENS = 32;
 
 /** Turns tokens into text as they come. What a token spells depends on its neighbours, so it decodes a few at a time. */
 export class Detokenizer {
@@ -24,7 +24,7 @@ export class Detokenizer {
     this.#held.push(...tokens);
     const before = this.tokenizer.decode(this.#before);
     const whole = this.tokenizer.decode([...this.#before, ...this.#held]);
-    if (whole.endsWith("\ufffd") && !isLast && this.#held.length < MOST_HELD_TOKENS) return "";
+    if (whole.endsWith("\ufffd") && !isLast && this.#held.length < MAX_HELD_TOKENS) return "";
     const text = whole.startsWith(before) ? whole.slice(before.length) : this.tokenizer.decode(this.#held);
     // A decoder drops the space before the first word, so the context keeps a token that has text.
     if (text !== "") this.#before = this.#held;

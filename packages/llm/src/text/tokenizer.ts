@@ -9,7 +9,7 @@ const BREAK = String.fromCharCode(...Array.from(randomBytes(16), (byte) => 0xfdd
 /** More than a cut through a word can add. */
 const CUT_TOKENS = 128;
 /** Prose and code have about 4. Only long runs of one character come near this. */
-const MOST_CHARACTERS_PER_TOKEN = 16;
+const MAX_CHARACTERS_PER_TOKEN = 16;
 
 const tooLong = (limit: number): Refusal =>
   new Refusal("OUT_OF_RANGE", `the text has more than the ${limit} tokens that the context holds`);
@@ -44,7 +44,7 @@ export class Tokenizer {
 
   /** A text of far more than `limit` tokens is refused before its end is read. Others may still come to more. */
   encode(text: string, limit: number, addsSpecial: boolean = true): number[] {
-    const mostCharacters = MOST_CHARACTERS_PER_TOKEN * (limit + CUT_TOKENS);
+    const mostCharacters = MAX_CHARACTERS_PER_TOKEN * (limit + CUT_TOKENS);
     if (text.length > mostCharacters) {
       throw new Refusal(
         "OUT_OF_RANGE",
