@@ -18,6 +18,9 @@ const USAGE = `usage: pnpm tsx bench/llm/shapes.ts FOLDER [--device URI] [--prec
 The checkpoint is written to FOLDER unless it is there. With 32 layers it takes 16 GB, and as much again in rt's cache.`;
 const [VOCABULARY, CONTEXT, STEPS, ROUNDS, WARM_UP_MS] = [128_256, 128, 16, 5, 500];
 
+/** Prompts go in chunks. The first answers must not end before the last has taken its timed steps. */
+const TOKENS = 2 * STEPS;
+
 const { values, positionals } = parseArgs({
   allowPositionals: true,
   options: {
@@ -67,7 +70,7 @@ function writeModel(folder: string): void {
 type Generate = (prompt: number[]) => AsyncIterable<unknown>;
 
 async function* throughServer(url: string, prompt: number[]): AsyncIterable<unknown> {
-  const body = JSON.stringify({ prompt, temperature: 0, ignore_eos: true, max_tokens: STEPS + 1, stream: true });
+  const body = JSON.stringify({ prompt, temperature: 0, ignore_eos: true, max_tokens: TOKENS, stream: true });
   const sent = request(`${url}/v1/completions`, { method: "POST", headers: { "content-type": "application/json" } });
   const [response] = (await once(sent.end(body), "response")) as [IncomingMessage];
   if (response.statusCode !== 200) throw new Error(await text(response));
@@ -77,7 +80,7 @@ async function* throughServer(url: string, prompt: number[]): AsyncIterable<unkn
 /** The time to the first tokens, and of a step after that. */
 async function measureOnce(generate: Generate, batch: number): Promise<number[]> {
   const start = performance.now();
-  const times = Array<number>(STEPS + 1).fill(0);
+  const times = Array<number>(TOKENS).fill(0);
   const answers = Array.from({ length: batch }, async () => {
     const prompt = Array.from({ length: CONTEXT }, () => Math.floor(Math.random() * VOCABULARY));
     let step = 0;
@@ -100,7 +103,7 @@ using pytorch = await startPeer();
 const precision = values.precision as Precision | undefined;
 using engine = await openEngine(folder, { device: values.device, precision });
 const server = await startServer({ engine, port: 0 });
-const options = { temperature: 0, ignoreEos: true, maxTokens: STEPS + 1 };
+const options = { temperature: 0, ignoreEos: true, maxTokens: TOKENS };
 const print = (...cells: (string | number)[]): void => console.log(`| ${cells.join(" | ")} |`);
 
 print("Batch", `Prefill of ${CONTEXT} each, ms`, "One step, ms", "Server: first token, ms", "Server: tokens/s");

@@ -11,7 +11,7 @@ export const COLUMNS: readonly string[] = [
   ...["rt", "onnxruntime-node", "rt / onnxruntime", "Error", "Compile, CPU time", "Memory, rt", "Memory, onnxruntime"],
 ];
 
-const LEAST_COSINE = 0.999;
+const MIN_COSINE = 0.999;
 
 function dot(a: Output, b: Output, start: number, end: number): number {
   let sum = 0;
@@ -43,8 +43,8 @@ function describeError(actual: readonly Output[], expected: readonly Output[], t
   if (got !== wanted) throw new Error(`the shapes are ${got}, but should be ${wanted}`);
   if (tolerance === undefined) {
     const cosine = Math.min(...expected.map((each, index) => leastCosine(actual[index], each)));
-    if (cosine > LEAST_COSINE) return `cosine ${cosine.toFixed(5)}`;
-    throw new Error(`a cosine is ${cosine}, where ${LEAST_COSINE} is needed`);
+    if (cosine > MIN_COSINE) return `cosine ${cosine.toFixed(5)}`;
+    throw new Error(`a cosine is ${cosine}, where ${MIN_COSINE} is needed`);
   }
   const error = Math.max(...expected.map((each, index) => relativeError(actual[index], each)));
   if (error <= tolerance) return error.toExponential(0);

@@ -2,7 +2,7 @@
 import { readFileSync } from "node:fs";
 import { compile, type CompileOptions } from "@rt/compiler-bridge";
 import { describe, expect, test } from "vitest";
-import { model, Random, useTemporaryCache } from "../support/onnx/index.ts";
+import { i64, model, Random, useTemporaryCache } from "../support/onnx/index.ts";
 
 useTemporaryCache();
 
@@ -64,6 +64,28 @@ test("indices are checked with nothing read back", { timeout: 300_000 }, async (
   );
   expect(await compileForCuda(bytes)).toMatchObject({ own: ["rt_data_check_v1"], readsBack: false });
   expect(await compileForCuda(bytes, { kernels: false })).toMatchObject({ own: [], readsBack: true });
+});
+
+test("no look-up reads a slice in place, whose strides the compiler would ignore", { timeout: 300_000 }, async () => {
+  const bytes = model((g) => {
+    const slice = g.op("Slice", [g.input("x", "f16", ["n", "t", "m"]), i64([1, 7]), i64([9, -5]), i64([1, 2])]);
+    const indices = g.input("indices", "i64", ["k"]);
+    for (const source of [slice, g.op("Cast", [slice], { to: 1 }), g.op("Transpose", [slice], { perm: [1, 0, 2] })])
+      g.output(g.op("Gather", [source, indices], { axis: 2 }));
+  });
+  using compiled = await compile(bytes, { target: "cuda:sm_80", flags: ["--compile-to=flow"], progress: false });
+  const steps = readFileSync(compiled.path, "utf8").split(/flow\.executable private|util\.func/);
+  const lookUps = steps.filter((step) => step.includes("tensor.extract "));
+  expect(lookUps).not.toEqual([]);
+  for (const step of lookUps) expect(step).not.toMatch(/tensor\.load \S+ offsets = \[[^\]]*[1-9%]/);
+});
+
+test("what the compiler cannot fuse is compiled apart, with a note", { timeout: 300_000 }, async () => {
+  const bytes = model((g) =>
+    g.output(g.op("Gather", [g.initializer(random.tensor("f32", [50, 8])), g.input("ids", "i32", ["n"])])),
+  );
+  const { fallbacks } = await compileForCuda(bytes, { target: "hip:gfx942" });
+  expect(fallbacks).toEqual([expect.stringContaining("fell back to less fusion")]);
 });
 
 test("the greatest of a dynamic number of integers compiles", { timeout: 300_000 }, async () => {

@@ -1,6 +1,8 @@
 import { randomUUID } from "node:crypto";
 import { existsSync, statSync } from "node:fs";
-import { basename, join, resolve } from "node:path";
+import { readFile, rm, writeFile } from "node:fs/promises";
+import { basename, dirname, join, resolve } from "node:path";
+import type { Isolation } from "@rt/graph/internal";
 import { digestFile } from "./cache/digest.ts";
 import { type Entry, obtainEntry } from "./cache/entry.ts";
 import { compileInChild, type CompileJob, STANDARD_INPUT } from "./child-compiler.ts";
@@ -87,6 +89,11 @@ function reasonOf(error: CompileError): string {
   return excerpt((error.code === "INTERNAL" || !first ? error.message : first.message).split("\n")[0], 1);
 }
 
+async function writeIsolated(source: string, target: string, isolation: Isolation): Promise<void> {
+  const { isolate } = await import("@rt/graph/internal");
+  await writeFile(target, isolate(await readFile(source, "utf8"), isolation));
+}
+
 /** Tries each attempt in turn. Adds a sentence to `fallbacks` for each that it gives up. */
 async function compileAttempts(
   request: ModuleRequest,
@@ -94,25 +101,33 @@ async function compileAttempts(
   options: CompileOptions,
   fallbacks: string[],
 ): Promise<ModuleDetails> {
-  const { input, label, alias, attempts } = request;
+  const { label, alias, attempts } = request;
+  let failure: CompileError | undefined;
   const compiler = await findCompiler({ signal: options.signal, progress: options.progress });
   for (let index = 0; ; index++) {
-    const { description, flags: presetFlags } = attempts[index];
+    const { description, flags: presetFlags, isolation } = attempts[index];
+    const input = isolation ? join(dirname(output), basename(request.input)) : request.input;
     const flags = mergeFlags([...request.targetFlags, ...presetFlags], options.flags ?? []);
     const job = { input, label, alias, name: nameInModule(request, options), flags, output, signal: options.signal };
     const step = `Compiling ${label}${index > 0 || presetFlags.length > 0 ? ` with ${description}` : ""}`;
     try {
+      if (isolation) await writeIsolated(request.input, input, isolation);
       return {
         flags,
         fallbacks,
         ...(await runStep(step, options, () => compileOnce(compiler, job, options.inProcess))),
       };
     } catch (error) {
+      if (!(error instanceof CompileError)) throw error;
+      // An error names its input, which must still be there.
+      if (!isolation) failure = error;
       const next = attempts[index + 1];
-      if (!next || !(error instanceof CompileError)) throw error;
+      if (!next) throw failure;
       fallbacks.push(
         `${label} does not compile with ${description}, so rt fell back to ${next.description}: ${reasonOf(error)}`,
       );
+    } finally {
+      if (isolation) await rm(input, { force: true });
     }
   }
 }

@@ -9,7 +9,7 @@ import { chooseKernels } from "./kernel-choice.ts";
 import { importOnnx, type ImportSettings, ONNX_SCOPE, PROGRAM_FILE, WEIGHTS_FILE } from "./onnx/import.ts";
 import { checkOptions, type CompileOptions, type Precision } from "./options.ts";
 import { CompiledModule } from "./output.ts";
-import { attemptsFor, GRAPH_ATTEMPTS_ON_GPU } from "./presets.ts";
+import { attemptsFor, LAST_RESORTS } from "./presets.ts";
 import { throwIfAborted } from "./progress.ts";
 import { type CheckedSource, checkSource, type OnnxSource, type SourceInput } from "./source.ts";
 import { type ResolvedTargets, resolveTargets } from "./targets.ts";
@@ -108,9 +108,10 @@ export async function compile(source: SourceInput, options: CompileOptions = {})
       preset === "fast" && !targets.cpuOnly ? ['the fast preset is for the target "cpu", so it was not used'] : [];
     const warnings = [...fallbacks, ...unfit];
     for (const warning of warnings) onWarning(warning);
-    const isForGpu = targets.flags.some((flag) => /^--iree-(cuda|rocm)-target=/.test(flag));
-    const attempts =
-      checked.kind === "onnx" && isForGpu ? GRAPH_ATTEMPTS_ON_GPU : attemptsFor(targets.cpuOnly ? preset : "default");
+    const attempts = [
+      ...attemptsFor(targets.cpuOnly ? preset : "default"),
+      ...(checked.kind === "onnx" ? LAST_RESORTS : []),
+    ];
     const alias = checked.kind === "text" ? label : undefined;
     const module = await buildModule(
       { input, label, alias, generated: entry !== undefined, targetFlags: [...targets.flags, ...flags], attempts },

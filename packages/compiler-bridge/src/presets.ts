@@ -1,9 +1,12 @@
+import type { Isolation } from "@rt/graph/internal";
+
 export type Preset = "default" | "fast";
 
 /** One set of flags to try. */
 export interface Attempt {
   readonly description: string;
   readonly flags: readonly string[];
+  readonly isolation?: Isolation;
 }
 
 const DEFAULT: Attempt = { description: "the default flags", flags: [] };
@@ -20,13 +23,13 @@ const FAST: Attempt = {
 };
 
 // The compiler's usual code for a reduction on a GPU often needs a bound on each size.
-const PLAIN_REDUCTIONS: Attempt = {
-  description: "slower reductions",
-  flags: ["--iree-codegen-llvmgpu-use-reduction-vector-distribution=false"],
-};
+const PLAIN_REDUCTIONS = ["--iree-codegen-llvmgpu-use-reduction-vector-distribution=false"];
 
-/** For a program that rt wrote, which is valid, and whose user cannot change it. */
-export const GRAPH_ATTEMPTS_ON_GPU: readonly Attempt[] = [DEFAULT, PLAIN_REDUCTIONS];
+/** For a program that rt wrote, which is valid, and which its user cannot change. */
+export const LAST_RESORTS: readonly Attempt[] = [
+  { description: "less fusion", flags: PLAIN_REDUCTIONS, isolation: "copied" },
+  { description: "no fusion, which is slow", flags: PLAIN_REDUCTIONS, isolation: "all" },
+];
 
 /** What to try, in order, until the compiler succeeds. */
 export function attemptsFor(preset: Preset): readonly Attempt[] {

@@ -23,6 +23,7 @@ export * from "./dtype.ts";
 export { evaluate, numbersOf, scalarOf } from "./evaluate.ts";
 export { callKernel } from "./fuse/call.ts";
 export { type Dimension, Graph, type Origin, type TensorType, Value } from "./graph.ts";
+export { isolate, type Isolation } from "./mlir/isolate.ts";
 export { specialize } from "./mlir/specialize.ts";
 export type { Combiner, Window } from "./operations.ts";
 export { attendOnKernels, attendPlainly, type PagedOperands, type PagedResults } from "./paged-attention.ts";

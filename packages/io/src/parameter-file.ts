@@ -34,8 +34,13 @@ export class ParameterFile extends Shared {
   read(entry: FileEntry, offset: number, length: number): Uint8Array {
     if (entry.splat) return expandSplat(entry.splat, offset, length);
     const bytes = new Uint8Array(length);
-    if (length > 0) this.content.readInto(bytes, entry.offset + offset);
+    this.readInto(entry, offset, bytes);
     return bytes;
+  }
+
+  readInto(entry: FileEntry, offset: number, target: Uint8Array): void {
+    if (entry.splat) target.set(expandSplat(entry.splat, offset, target.length));
+    else if (target.length > 0) this.content.readInto(target, entry.offset + offset);
   }
 
   /** Swaps in the mapping of a rewritten file with the same index, and owns it. Buffers over the old mapping keep that alive. */

@@ -1,3 +1,4 @@
+import { isUint8Array } from "node:util/types";
 import { RtError } from "@rt/base";
 import { checkRange, Handle, invalidArgument } from "@rt/base/internal";
 import type { ParameterDescription, ParameterFormat } from "@rt/formats";
@@ -83,6 +84,22 @@ export class Parameters extends Handle<ParameterSet> {
 
   /** A copy of a parameter's bytes. */
   read(name: string, options: ReadParameterOptions = {}): Uint8Array {
+    const { file, entry, offset, length } = this.#locate(name, options);
+    if (length <= LIMITS.arrayBytes) return file.read(entry, offset, length);
+    throw new RtError("OUT_OF_RANGE", `${length} bytes do not fit in one array; read them by offset and length`);
+  }
+
+  /** Fills `target` with a parameter's bytes. */
+  readInto(name: string, target: Uint8Array, options: Omit<ReadParameterOptions, "length"> = {}): void {
+    if (!isUint8Array(target)) throw invalidArgument("target", "a Uint8Array", target);
+    const { file, entry, offset } = this.#locate(name, { ...options, length: target.length });
+    file.readInto(entry, offset, target);
+  }
+
+  #locate(
+    name: string,
+    options: ReadParameterOptions,
+  ): Pick<ReturnType<ParameterSet["find"]>, "file" | "entry"> & Record<"offset" | "length", number> {
     const set = this.target;
     const { scope = set.scopes.size === 1 ? [...set.scopes.keys()][0] : NO_SCOPE, offset = 0 } = options ?? {};
     if (typeof name !== "string") throw invalidArgument("name", "a string", name);
@@ -90,7 +107,6 @@ export class Parameters extends Handle<ParameterSet> {
     const { file, entry } = set.find(scope, name);
     const length = options?.length ?? Math.max(0, entry.byteLength - Number(offset));
     checkRange(describeParameter(name, scope), offset, length, entry.byteLength);
-    if (length <= LIMITS.arrayBytes) return file.read(entry, offset, length);
-    throw new RtError("OUT_OF_RANGE", `${length} bytes do not fit in one array; read them by offset and length`);
+    return { file, entry, offset, length };
   }
 }

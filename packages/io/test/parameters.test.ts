@@ -48,6 +48,10 @@ describe("sources and scopes", () => {
     ]);
     expect(parameters.read("a", { scope: "model" })).toEqual(sampleBytes(8, 1));
     expect(parameters.read("a", { scope: "other", offset: 2, length: 3 })).toEqual(sampleBytes(8, 2).slice(2, 5));
+    const target = new Uint8Array(5);
+    parameters.readInto("a", target.subarray(1, 4), { scope: "other", offset: 2 });
+    expect([...target]).toEqual([0, ...sampleBytes(8, 2).slice(2, 5), 0]);
+    expect(failureOf(() => parameters.readInto("a", target, { scope: "other", offset: 4 }))).toMatch(/^OUT_OF_RANGE/);
   });
 
   test("says where it looked for a missing parameter, and what is near", () => {

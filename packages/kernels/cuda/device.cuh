@@ -61,6 +61,8 @@ RT_DEVICE void StartCopy(void* to, const void* from, bool is_there) {
   }
 }
 
+RT_DEVICE void Prefetch(const void* line) { asm volatile("prefetch.global.L2 [%0];" ::"l"(line)); }
+
 RT_DEVICE void EndCopyGroup() { asm volatile("cp.async.commit_group;" ::: "memory"); }
 
 // Waits for all this thread's groups of copies but the newest `kLeft`.

@@ -4,10 +4,47 @@
 #include "ending.cuh"
 #include "operands.cuh"
 
-// A stage of weights keeps the layout of ../src/pack.ts, so a copy reads whole lines. A panel's row is two pieces of 16
-// bytes. They swap places in each other four rows, which puts eight rows on different banks.
-RT_DEVICE int SwizzledPiece(int piece) { return piece ^ (piece >> 3 & 1); }
+// A stage has no padding. Instead its pieces of 16 bytes change places, which puts eight rows on different banks.
+RT_DEVICE int PieceOfRow(int piece, int row) { return piece ^ (row & 7); }
+RT_DEVICE int PieceOfPanel(int piece) { return piece ^ (piece >> 3 & 1); }
 
+template <typename Tile>
+struct Unpadded : Tile {
+  static constexpr int kLeftStride = Tile::kDepth;
+  static_assert(kLeftStride % 32 == 0);
+};
+
+template <typename Tile>
+class RowsOfPairs {
+  static constexpr int kPieces = Tile::kDepth / 4;
+  using Own = Share<Tile::kThreads, Tile::kRows, kPieces>;
+
+ public:
+  RT_DEVICE RowsOfPairs(const void* x, int first_row, int rows, int pairs)
+      : from_(static_cast<const unsigned*>(x) + Offset(first_row + Own::Row(0)) * pairs + 4 * Own::Piece()),
+        rows_(rows - first_row),
+        pairs_(pairs),
+        left_(pairs - 4 * Own::Piece()) {}
+
+  RT_DEVICE bool IsWhole() const { return true; }
+
+  // Rows past the end keep whatever was there, since each row of the sums comes from one of x alone.
+  RT_DEVICE void Copy(float* tile, bool) {
+    RT_UNROLL for (int i = 0; i < Own::kCount; i++) {
+      const int row = Own::Row(i);
+      if (!Own::Has(i) || row >= rows_) continue;
+      StartCopy<16>(tile + row * Tile::kDepth + 4 * PieceOfRow(Own::Piece(), row),
+                    from_ + Offset(i * Own::kRowStep) * pairs_, left_ > 0);
+    }
+    from_ += Tile::kDepth, left_ -= Tile::kDepth;
+  }
+
+ private:
+  const unsigned* from_;
+  int rows_, pairs_, left_;
+};
+
+// A stage of weights keeps the layout of ../src/pack.ts, so a copy reads whole lines.
 template <typename Tile>
 class PanelsOfPairs {
   static constexpr int kOfPanel = 4 * Tile::kDepth, kPieces = kOfPanel * Tile::kColumns / kPanelColumns;
@@ -17,30 +54,28 @@ class PanelsOfPairs {
   using Weight = unsigned;
 
   RT_DEVICE PanelsOfPairs(const void* weights, int first_column, int columns, int pairs)
-      : stride_(4 * Offset(pairs)),
-        from_(static_cast<const Quad*>(weights) + (first_column / kPanelColumns + OwnPanel()) * stride_ + OwnPiece()),
+      : from_(static_cast<const Quad*>(weights) + Offset(first_column / kPanelColumns + OwnPanel()) * pairs * 4 +
+              OwnPiece()),
         panels_(CeilDiv(columns - first_column, kPanelColumns) - OwnPanel()),
+        pairs_(pairs),
         left_(pairs - OwnPiece() / 4) {}
 
   template <int>
   RT_DEVICE void Copy(unsigned* tile) {
-    Quad* const to = reinterpret_cast<Quad*>(tile) + SwizzledPiece(ThreadIndex());
+    Quad* const to = reinterpret_cast<Quad*>(tile) + PieceOfPanel(ThreadIndex());
     RT_UNROLL for (int first = 0; first < kPieces; first += Tile::kThreads) {
       const int panel = first / kOfPanel, piece = first % kOfPanel;
-      StartCopy<16>(to + first, from_ + panel * stride_ + piece, panel < panels_ && piece / 4 < left_);
+      StartCopy<16>(to + first, from_ + 4 * Offset(panel) * pairs_ + piece, panel < panels_ && piece / 4 < left_);
     }
-    from_ += kOfPanel;
-    left_ -= Tile::kDepth;
+    from_ += kOfPanel, left_ -= Tile::kDepth;
   }
 
  private:
   static RT_DEVICE int OwnPanel() { return ThreadIndex() / kOfPanel; }
   static RT_DEVICE int OwnPiece() { return ThreadIndex() % kOfPanel; }
 
-  // In pieces, from one panel to the next.
-  Offset stride_;
   const Quad* from_;
-  int panels_, left_;
+  int panels_, pairs_, left_;
 };
 
 // A warp has `kOwnRows` by `kOwnColumns` sums, in multiples of 16. Its operands go to the tensor cores as they are.
@@ -59,15 +94,16 @@ class PairsCore {
   RT_DEVICE void Accumulate(const float* left, const unsigned* right, Meanwhile meanwhile) {
     constexpr int kOwnDepth = Tile::kDepth / kSlices;
     static_assert(kOwnDepth > 0 && kOwnDepth % 8 == 0);
-    left += (row_ + lane_ % 16) * Tile::kLeftStride + slice_ * kOwnDepth + lane_ / 16 * 4;
+    left += (row_ + lane_ % 16) * Tile::kDepth;
     right += column_ * Tile::kDepth + slice_ * kOwnDepth * kPanelColumns;
-    right += 4 * SwizzledPiece(lane_ % 16 * 2 + lane_ / 16);
+    right += 4 * PieceOfPanel(lane_ % 16 * 2 + lane_ / 16);
     RT_UNROLL for (int k = 0; k < kOwnDepth; k += 8) {
       unsigned b[kPanels][4];
       RT_UNROLL for (int j = 0; j < kPanels; j++) LoadTransposed(right + (j * Tile::kDepth + k) * kPanelColumns, b[j]);
       RT_UNROLL for (int i = 0; i < kTall; i++) {
         float x[4];
-        LoadMatrices(left + 16 * i * Tile::kLeftStride + k, x);
+        LoadMatrices(left + 16 * i * Tile::kDepth + 4 * PieceOfRow((slice_ * kOwnDepth + k) / 4 + lane_ / 16, lane_),
+                     x);
         const unsigned a[4] = {BitsOf(x[0]), BitsOf(x[1]), BitsOf(x[2]), BitsOf(x[3])};
         RT_UNROLL for (int j = 0; j < 2 * kPanels; j++) {
           Precision::Multiply(sums_[i][j], a, {b[j / 2][j % 2 * 2], b[j / 2][j % 2 * 2 + 1]});
@@ -100,8 +136,8 @@ template <typename Tile, typename Core, typename Arguments>
 RT_DEVICE void LinearOfHalves(const Arguments& a) {
   const unsigned down = CeilDiv(a.rows, Tile::kRows), block = BlockIndex();
   const int row = block % down * Tile::kRows, column = block / down * Tile::kColumns, pairs = a.depth / 2;
-  const StridedRows<Tile> x(reinterpret_cast<const float*>(a.x) + Offset(row) * pairs, a.rows - row, pairs, pairs, 1);
+  const RowsOfPairs<Tile> x(a.x, row, a.rows, pairs);
   const PanelsOfPairs<Tile> weights(a.weights, column, a.columns, pairs);
   const Target target = {Offset(row) * a.columns + column, a.columns, a.rows - row, a.columns - column, column};
-  MultiplyTile<Tile, Core, Ending>(a, x, weights, pairs, target);
+  MultiplyTile<Unpadded<Tile>, Core, Ending>(a, x, weights, pairs, target);
 }

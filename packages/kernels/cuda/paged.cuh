@@ -55,7 +55,7 @@ RT_DEVICE void CacheWrite(const Arguments& a) {
 // For heads of up to `kSize`. A block has one head of one row, and each warp takes a page at a time.
 template <int kThreads, int kSize, typename Arguments>
 RT_DEVICE void PagedAttention(const Arguments& a) {
-  constexpr int kWarps = kThreads / 32, kOwn = kSize / 32;
+  constexpr int kWarps = kThreads / 32, kOwn = kSize / 32, kAtOnce = kSize > 64 ? 64 : 32;
   const int row = BlockIndex() / a.heads, head = BlockIndex() % a.heads, lane = ThreadIndex() % 32,
             warp = ThreadIndex() / 32;
   const Token token(a, row);
@@ -64,16 +64,23 @@ RT_DEVICE void PagedAttention(const Arguments& a) {
   float* const all_peaks = all_sums + kWarps * kSize;
   float* const all_totals = all_peaks + kWarps;
   const float* q = a.q + a.q_offset + Offset(row) * a.q_row_stride + head * a.head_size;
+  const int first = a.window > 0 ? Max(token.position + 1 - a.window, 0) : 0, key_head = head / (a.heads / a.key_heads);
+  // With few rows, all the time goes to waiting for memory. So a warp asks for the whole of a page before it needs any.
+  const auto prefetch = [&](int page) {
+    const Offset at = page * kPageTokens <= token.position ? KeysAt(a, token.pages[page], key_head) : -1;
+    for (int line = lane; line < a.head_size && at >= 0; line += 32) Prefetch(a.cache + at + 32 * line);
+  };
+  prefetch(first / kPageTokens + warp);
   for (int d = ThreadIndex(); d < a.head_size; d += kThreads)
     query[d] = Rotate(q, token.rotation, a.head_size, d) * a.scale;
   SyncBlock();
 
   Peak peak;
   float total = 0, sums[kOwn] = {};
-  const int first = a.window > 0 ? Max(token.position + 1 - a.window, 0) : 0;
   const auto is_seen = [&](int key) { return key >= first && key <= token.position; };
   for (int page = first / kPageTokens + warp; page * kPageTokens <= token.position; page += kWarps) {
-    const Offset at = KeysAt(a, token.pages[page], head / (a.heads / a.key_heads));
+    const Offset at = KeysAt(a, token.pages[page], key_head);
+    prefetch(page + kWarps);
     if (at < 0) {
       total = Infinity() * 0;
       continue;
@@ -81,19 +88,29 @@ RT_DEVICE void PagedAttention(const Arguments& a) {
     const float *keys = a.cache + at, *values = keys + kPageTokens * a.head_size;
     // Each half of the warp has every other element of the 16 keys.
     float dot = 0;
-    _Pragma("unroll 32") for (int d = 0; d < kSize; d += 2) {
-      if (d < a.head_size) dot += query[d + lane / kPageTokens] * keys[d * kPageTokens + lane];
+    RT_NO_UNROLL for (int start = 0; start < a.head_size; start += 2 * kAtOnce) {
+      float loaded[kAtOnce];
+      RT_UNROLL for (int i = 0; i < kAtOnce; i++) loaded[i] =
+          keys[Min(start + 2 * i, a.head_size - 2) * kPageTokens + lane];
+      RT_UNROLL for (int i = 0; i < kAtOnce; i++) {
+        dot += start + 2 * i < a.head_size ? query[start + 2 * i + lane / kPageTokens] * loaded[i] : 0;
+      }
     }
     dot += Exchange(dot, kPageTokens);
     const float score = is_seen(page * kPageTokens + lane % kPageTokens) ? dot : -Infinity();
     const float kept = peak.Raise(MaxOfLanes<kPageTokens>(score)), weight = peak.Weigh(score);
     total = total * kept + SumOfLanes<kPageTokens>(weight);
     RT_UNROLL for (int i = 0; i < kOwn; i++) sums[i] *= kept;
-    RT_UNROLL for (int slot = 0; slot < kPageTokens; slot++) {
-      const float own = Exchange(weight, lane ^ slot);
-      RT_UNROLL for (int i = 0; i < kOwn; i++) {
-        const int d = lane + 32 * i;
-        sums[i] += own * (d < a.head_size && is_seen(page * kPageTokens + slot) ? values[slot * a.head_size + d] : 0);
+    constexpr int kSlots = kOwn > 4 ? 64 / kOwn : kPageTokens;
+    RT_UNROLL for (int slot = 0; slot < kPageTokens; slot += kSlots) {
+      float loaded[kSlots][kOwn];
+      RT_UNROLL for (int j = 0; j < kSlots; j++) RT_UNROLL for (int i = 0; i < kOwn; i++) {
+        loaded[j][i] = values[(slot + j) * a.head_size + Min(lane + 32 * i, a.head_size - 1)];
+      }
+      RT_UNROLL for (int j = 0; j < kSlots; j++) {
+        const float own = Exchange(weight, lane ^ (slot + j));
+        RT_UNROLL for (int i = 0; i < kOwn; i++) sums[i] +=
+            own * (is_seen(page * kPageTokens + slot + j) ? loaded[j][i] : 0);
       }
     }
   }

@@ -32,8 +32,16 @@ RT_DEVICE void Reduce(const Arguments& a) {
   const bool is_there = at < Offset(a.outer) * a.inner;
   const Element* x = a.x + at / a.inner * a.length * a.inner + at % a.inner;
   Element result = Identity<Element>(a.combiner);
-  _Pragma("unroll 8") for (Offset i = slice; i < (is_there ? a.length : 0); i += kSlices) result =
-      Combine(a.combiner, result, x[i * a.inner]);
+  const Element identity = result;
+  // The loads of a round come first, so that they overlap.
+  constexpr int kRound = 16;
+  RT_NO_UNROLL for (Offset first = slice; first < (is_there ? a.length : 0); first += kRound * kSlices) {
+    Element terms[kRound];
+    RT_UNROLL for (int i = 0; i < kRound; i++) {
+      terms[i] = first + i * kSlices < a.length ? x[(first + i * kSlices) * a.inner] : identity;
+    }
+    RT_UNROLL for (int i = 0; i < kRound; i++) result = Combine(a.combiner, result, terms[i]);
+  }
   Element* const parts = reinterpret_cast<Element*>(SharedMemory()) + ThreadIndex();
   for (int half = kSlices / 2; half > 0; half /= 2) {
     if (slice >= half && slice < 2 * half) *parts = result;

@@ -9,7 +9,7 @@ import { load, tensor } from "@rt/runtime";
 const TOLERANCES = { f16: 2e-2, bf16: 5e-2, f32: 2e-4, f64: 1e-6 };
 const [folder] = process.argv.slice(2);
 
-function differenceOf(result, { dtype, shape, elements }) {
+function differenceOf(result, { dtype, shape, elements }, least = 0) {
   if (String(result.shape) !== String(shape)) return `its shape is [${result.shape}], not [${shape}]`;
   const [own, expected] = [elementsOfBytes(dtype, bytesOf(result.readSync())), elements].map((each) =>
     readerOf(dtype, each),
@@ -17,7 +17,7 @@ function differenceOf(result, { dtype, shape, elements }) {
   const isClose = (x, y) =>
     Object.is(x, y) ||
     x === y ||
-    (dtype in TOLERANCES && Math.abs(x - y) <= TOLERANCES[dtype] * Math.max(Math.abs(y), 1));
+    (dtype in TOLERANCES && Math.abs(x - y) <= Math.max(TOLERANCES[dtype], least) * Math.max(Math.abs(y), 1));
   const at = elements.findIndex((_, index) => !isClose(own(index), expected(index)));
   return at < 0 ? undefined : `element ${at} is ${own(at)}, not ${expected(at)}`;
 }
@@ -30,7 +30,7 @@ const model = await load(join(folder, "model.vmfb"), {
 const calls = deserialize(readFileSync(join(folder, "calls.bin")));
 let count = 0;
 // Twice, as later calls are replayed as graphs.
-for (const { inputs, outputs, failure } of [...calls, ...calls]) {
+for (const { inputs, outputs, failure, gpuTolerance } of [...calls, ...calls]) {
   const args = Object.entries(inputs).map(([name, { dtype, shape, elements }]) => [
     name,
     tensor(elements, shape, dtype),
@@ -47,7 +47,7 @@ for (const { inputs, outputs, failure } of [...calls, ...calls]) {
             : `the call gave ${outcome.error ?? "results"}, not ${failure ?? "results"}`,
         ]
       : outcome.results.map((result, index) => {
-          const difference = differenceOf(result, outputs[index]);
+          const difference = differenceOf(result, outputs[index], gpuTolerance);
           return difference && `${model.functions[0].outputs[index].name}: ${difference}`;
         });
   count += problems.length;

@@ -50,6 +50,8 @@ describe.each([
         g.input("x", dtype, ["n"]);
         for (const name in FUNCTIONS) g.output(g.node(name, ["x"], [name])[0]);
       }),
+      // Angles above 1e9 keep only a few digits.
+      { gpuTolerance: 1e-3 },
     );
     const [outputs, points] = [await runner.run({ x }), valuesOf(x)];
     const wrong = Object.entries(FUNCTIONS).flatMap(([name, exact]) =>

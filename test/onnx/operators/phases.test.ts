@@ -5,7 +5,8 @@ useTemporaryCache();
 
 test("the real frequencies of an STFT have the phases that PyTorch gives them", async () => {
   const file = model((g) => {
-    const spectrum = g.op("STFT", [g.input("signal", "f32", [1, 12, 1]), i64(6), undefined, i64(6)]);
+    const whole = g.op("STFT", [g.input("signal", "f32", [1, 12, 1]), i64(6), undefined, i64(6)]);
+    const spectrum = g.op("Gather", [whole, i64([0, 3])], { axis: 2 });
     const [x, y] = [0, 1].map((part) => g.op("Gather", [spectrum, i64(part)], { axis: 3 }));
     // As PyTorch exports atan2.
     const angle = g.op("Atan", [g.op("Div", [y, x])]);
@@ -14,6 +15,5 @@ test("the real frequencies of an STFT have the phases that PyTorch gives them", 
   });
   using own = await openInRt(file);
   const { phases } = await own.run({ signal: f32([-3, -1, -3, -1, -3, -1, 0, 0, 0, 0, 0, 0], [1, 12, 1]) });
-  const [first, , , last, ...silence] = valuesOf(phases);
-  expect([first, last, ...silence]).toEqual([Math.PI, Math.PI, 0, 0, 0, 0].map((each) => expect.closeTo(each, 5)));
+  expect(valuesOf(phases)).toEqual([Math.PI, Math.PI, 0, 0].map((each) => expect.closeTo(each, 5)));
 });

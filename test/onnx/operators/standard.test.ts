@@ -13,6 +13,15 @@ describeCases("choosing elements", {
     g.op("NonMaxSuppression", [input(["n", "long", 4]), input(["n", 2, "long"]), i64([30]), f32([0.2]), f32([0.8])]),
   "Split of nothing, by sizes that a call gives": (g, input) =>
     g.node("Split", [input([0]), input([2], "i64", 0, 0)], 2),
+  "Gather from a slice with gaps, and from what is computed of it": (g, input) => {
+    const slice = g.op("Slice", [input(["n", "t", "long"], "f16"), i64([1, 7]), i64([9, -5]), i64([1, 2])]);
+    const sources = [
+      slice,
+      g.op("Cast", [slice], { to: TYPE_CODES.f32 }),
+      g.op("Transpose", [slice], { perm: [1, 0, 2] }),
+    ];
+    return sources.map((source) => g.op("Gather", [source, input(["long"], "i64", 0, 200)], { axis: 2 }));
+  },
   OneHot: (g, input) => g.op("OneHot", [input(["n", 2], "i64", -5, 5), i64(4), f32([2, 3])], { axis: 1 }),
   ReverseSequence: (g, input) => g.op("ReverseSequence", [input(["t", "n", 2]), input(["n"], "i64", 1, 2)]),
 });

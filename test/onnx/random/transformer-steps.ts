@@ -176,7 +176,8 @@ function rotate(s: Step, like: Known, x: string, width: number, table: readonly 
 }
 
 function masked(s: Step, like: Known, scores: string, shape: readonly Sizes[], lengths: readonly string[]): string {
-  const lowest = s.scalar(like, like.dtype === "f16" ? -60000 : s.random.pick([-3.4028234e38, -1e4, -1e31, -2]));
+  // Beside -60000 in f16, a second mask would round to nothing. onnxruntime does not round there.
+  const lowest = s.scalar(like, like.dtype === "f16" ? -20 : s.random.pick([-3.4028234e38, -1e4, -1e31, -2]));
   const keeps = () => s.operand("i1", s.narrower(shape));
   const causal = () => {
     const ones = s.op("ConstantOfShape", [s.vector(lengths)], { value: i64([1]) });

@@ -67,7 +67,7 @@ export function describeCases(
       const { bytes, calls } = build(Object.fromEntries(chosen), opset);
       using peer = await openInPeer(bytes);
       const answers = await Promise.all(calls.map((inputs) => peer.run(inputs)));
-      using own = await openInRt(bytes);
+      using own = await openInRt(bytes, { gpuTolerance: tolerance });
       for (const [index, inputs] of calls.entries())
         outcomes.push({ expected: answers[index], actual: await own.run(inputs) });
     });

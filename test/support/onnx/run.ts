@@ -14,7 +14,12 @@ export interface Runner extends Disposable {
   run(inputs: Tensors): Promise<Tensors>;
 }
 
-export async function openInRt(source: ModelSource, options: CompileOptions = {}): Promise<Runner> {
+export interface RunOptions extends CompileOptions {
+  /** By how much a GPU's floats may differ from the CPU's, where that is more than usual. */
+  readonly gpuTolerance?: number;
+}
+
+export async function openInRt(source: ModelSource, { gpuTolerance, ...options }: RunOptions = {}): Promise<Runner> {
   // A test may overwrite its bytes as soon as this has begun.
   const kept = source instanceof Uint8Array ? Uint8Array.from(source) : structuredClone(source);
   using compiled = await compile(source, { progress: false, ...options });
@@ -35,7 +40,7 @@ export async function openInRt(source: ModelSource, options: CompileOptions = {}
       };
       const named = "named" in given ? given.named : { [outputs[0].name ?? ""]: given };
       const answers = Object.fromEntries(Object.entries(named).map(([name, result]) => [name, read(result)]));
-      record?.({ inputs, outputs: Object.values(answers) });
+      record?.({ inputs, outputs: Object.values(answers), gpuTolerance });
       return answers;
     } catch (error) {
       record?.({ inputs, failure: `${error.code}: ${error.message.split("\n")[0]}` });

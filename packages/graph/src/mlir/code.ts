@@ -15,6 +15,8 @@ export const typeOf = ({ dtype, sizes }: Omit<Tensor, "name">): string => tensor
 
 export class Code {
   readonly lines: string[] = [];
+  /** The names of the tensors that the compiler may read from a slice in place, even through steps that it fuses. */
+  readonly views: Set<string> = new Set();
   /** What each new operation ends with. */
   location: string = "loc(unknown)";
   /** The newest epoch among the symbols that are bound. */
@@ -126,11 +128,18 @@ export class Code {
 
   reshape(tensor: Tensor, sizes: readonly Size[]): Tensor {
     const [from, to] = [this.shapedType(tensor), this.shapedType({ dtype: tensor.dtype, sizes })];
-    return {
-      dtype: tensor.dtype,
-      sizes,
-      name: from === to ? tensor.name : this.once(`flow.tensor.reshape ${tensor.name} : ${from} -> ${to}`),
-    };
+    const name = from === to ? tensor.name : this.once(`flow.tensor.reshape ${tensor.name} : ${from} -> ${to}`);
+    if (this.views.has(tensor.name)) this.views.add(name);
+    return { dtype: tensor.dtype, sizes, name };
+  }
+
+  /**
+   * The same elements, for `tensor.extract` in a loop nest. The compiler's vectorized look-ups ignore the strides of a slice,
+   * and read the wrong elements. Nothing fuses across a clone, which it later drops.
+   */
+  dense(tensor: Tensor): Tensor {
+    if (!this.views.has(tensor.name)) return tensor;
+    return { ...tensor, name: this.once(`flow.tensor.clone ${tensor.name} : ${this.shapedType(tensor)}`) };
   }
 
   #fold(operation: string, names: readonly string[]): string {

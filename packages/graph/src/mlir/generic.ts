@@ -78,5 +78,6 @@ export function writeLoopNest(
     code.statement(`linalg.yield ${body([...elements, sofar], index)} : ${elementType(dtype)}`);
   });
   code.statement(`} -> ${typeOf(start)}`);
+  if (initial === undefined && tensors.some((each) => code.views.has(each.name))) code.views.add(name);
   return { ...start, name };
 }

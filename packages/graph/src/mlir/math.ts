@@ -27,6 +27,7 @@ class Floats {
   less = (a: Term, b: Term): string => this.apply("arith.cmpf olt,", a, b);
   equal = (a: Term, b: Term): string => this.apply("arith.cmpf oeq,", a, b);
   select = (holds: string, a: Term, b: Term): string => this.apply("arith.select", holds, a, b);
+  /** LLVM crashes on a `select` of this in f64 for AMD GPUs, so it comes last. */
   withSignOf = (a: Term, signed: Term): string => this.apply("math.copysign", a, signed);
 
   /** The function in the form that is right for this type. */
@@ -133,7 +134,7 @@ const FOR_BOTH: Readonly<Record<string, Formula | undefined>> = {
       x,
       f.series(f.mul(x, x), 9, (n) => 1 / (2 * n * (2 * n + 1))),
     );
-    return f.select(f.less(f.abs(x), 1), small, f.withSignOf(f.sub(...halfExponentials(f, x)), x));
+    return f.withSignOf(f.select(f.less(f.abs(x), 1), small, f.sub(...halfExponentials(f, x))), x);
   },
   asinh(f, x) {
     const [size, square] = [f.abs(x), f.mul(x, x)];
@@ -157,9 +158,8 @@ const FOR_BOTH: Readonly<Record<string, Formula | undefined>> = {
     const rounded = f.select(f.less(f.abs(f.sub(near, whole)), f.mul(near, 1e-14)), whole, near);
     const isOne = f.code.define(`arith.ori ${f.equal(y, 0)}, ${f.equal(f.abs(x), 1)} : i1`);
     const size = f.select(isOne, 1, f.type === "f64" ? smallPower(f, x, y, rounded) : rounded);
-    const signed = f.select(f.equal(f.modulo(y, 2), 1), f.withSignOf(size, x), size);
-    const ofNegative = f.select(f.equal(f.call("floor", y), y), signed, f.select(f.equal(x, -Infinity), size, NaN));
-    return f.select(f.less(x, 0), ofNegative, signed);
+    const ofNegative = f.select(f.equal(f.call("floor", y), y), size, f.select(f.equal(x, -Infinity), size, NaN));
+    return f.withSignOf(f.select(f.less(x, 0), ofNegative, size), f.select(f.equal(f.modulo(y, 2), 1), x, 1));
   },
 };
 
@@ -186,7 +186,7 @@ const FOR_F64: Readonly<Record<string, Formula | undefined>> = {
   atan(f, x) {
     // The estimate from f32, and the tangent of what that misses.
     const narrow = new Floats(f.code, "f32");
-    const bounded = f.select(f.less(1e30, f.abs(x)), f.withSignOf(1e30, x), x);
+    const bounded = f.apply("arith.maximumf", f.apply("arith.minimumf", x, 1e30), -1e30);
     const estimate = narrow.convert(narrow.call("atan", f.convert(bounded, "f32")), "f64");
     const [sine, cosine] = sineAndCosine(f, estimate);
     return f.add(estimate, f.div(f.sub(f.mul(bounded, cosine), sine), f.add(cosine, f.mul(bounded, sine))));
@@ -199,11 +199,8 @@ const FOR_F64: Readonly<Record<string, Formula | undefined>> = {
       x,
       f.series(square, 100, (n) => 2 / (2 * n + 1)),
     );
-    return f.select(
-      f.less(6, f.abs(x)),
-      f.withSignOf(1, x),
-      f.mul(f.mul(sum, f.call("exp", f.neg(square))), 2 / Math.sqrt(Math.PI)),
-    );
+    const near = f.mul(f.mul(sum, f.call("exp", f.neg(square))), 2 / Math.sqrt(Math.PI));
+    return f.withSignOf(f.select(f.less(6, f.abs(x)), 1, near), x);
   },
 };
 

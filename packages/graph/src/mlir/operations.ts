@@ -56,7 +56,7 @@ function writeLookUp(
 ): Tensor {
   const { shape } = x;
   if (shape.includes(0)) return code.empty(result.dtype, withoutOnes(result.shape));
-  const source = code.tensor(x);
+  const source = code.dense(code.tensor(x));
   return writeMap(
     code,
     result,
@@ -113,7 +113,7 @@ function writeSpread(
   part: Value,
   result: Value,
 ): Tensor {
-  const source = code.tensor(part);
+  const source = code.dense(code.tensor(part));
   const [type, zero] = [elementType(part.dtype), code.size(0)];
   const axes = part.shape.map((length, axis) => [starts[axis], steps[axis], length].map((each) => code.size(each)));
   const arith = (operation: string, a: string, b: string): string =>
@@ -227,10 +227,10 @@ const WRITERS: { readonly [K in Kind]: Writer<K> } = {
     if (isView && steps.every((step, axis) => step === 1 && (shape[axis] !== 1 || result.shape[axis] === 1))) {
       const [source, part] = [code.tensor(x), { dtype: x.dtype, sizes: withoutOnes(result.shape) }];
       const place = sliceOf(code, shape, starts, result.shape);
-      return {
-        ...part,
-        name: code.define(`tensor.extract_slice ${source.name}${place} : ${typeOf(source)} to ${typeOf(part)}`),
-      };
+      const name = code.define(`tensor.extract_slice ${source.name}${place} : ${typeOf(source)} to ${typeOf(part)}`);
+      const hasGaps = !size.sameShape(source.sizes.slice(1), part.sizes.slice(1));
+      if (part.sizes.length > 1 && (hasGaps || code.views.has(source.name))) code.views.add(name);
+      return { ...part, name };
     }
     const [offsets, factors] = [starts, steps].map((list) => list.map((each) => code.size(each)));
     return writeLookUp(code, x, [], result, (axis, _, index) => {

@@ -18,7 +18,7 @@ const forHalves = <Item>(make: (type: Half) => Item): Readonly<Record<Half, Item
   bf16: make("bf16"),
 });
 
-/** As `linear`, with x dense and in the type of the weights. `depth` is even. */
+/** As `linear`, with x dense and in the type of the weights. `depth` is a multiple of 8. */
 export const linearOfHalves: Readonly<Record<Half, HalvesKernel>> = forHalves((type) =>
   describeKernel(
     `rt_linear_of_${type}_v1`,
@@ -39,13 +39,14 @@ export const ROUNDING_KERNELS: ReadonlyMap<Kernel, Readonly<Record<Half, Kernel>
   [norm, pagedAttention].map((kernel) => [kernel, forHalves((type) => rounding(kernel, type))]),
 );
 
-/** Their depth counts pairs of elements. */
+/** Tuned on an H100. Their depth counts pairs of elements. */
 const TILES: readonly Tile[] = [
-  { shape: [128, 128, 16], own: [64, 64], threads: 128, stages: 5, leastBlocks: 2, enough: 180 },
-  { shape: [128, 64, 32], own: [64, 64], threads: 128, stages: 3, leastBlocks: 2, enough: 180 },
-  { shape: [64, 64, 32], own: [32, 32], threads: 128, stages: 4, leastBlocks: 3, enough: 120 },
-  { shape: [32, 32, 64], own: [32, 32], threads: 256, stages: 5, leastBlocks: 2, enough: 60 },
-  { shape: [16, 16, 128], own: [16, 16], threads: 256, stages: 3, leastBlocks: 4, enough: 0 },
+  { shape: [128, 128, 32], own: [64, 64], threads: 128, stages: 3, leastBlocks: 2, enough: 400 },
+  { shape: [64, 128, 32], own: [64, 64], threads: 128, stages: 3, leastBlocks: 2, enough: 200 },
+  { shape: [64, 64, 64], own: [64, 64], threads: 128, stages: 3, leastBlocks: 2, enough: 90 },
+  { shape: [32, 64, 64], own: [32, 32], threads: 256, stages: 4, leastBlocks: 2, enough: 200 },
+  { shape: [32, 32, 64], own: [32, 32], threads: 128, stages: 6, leastBlocks: 2, enough: 0 },
+  { shape: [16, 16, 128], own: [16, 16], threads: 128, stages: 4, leastBlocks: 3, enough: 0 },
 ];
 
 export const halvesProduct = (type: Half): Product => ({

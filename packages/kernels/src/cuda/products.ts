@@ -84,8 +84,8 @@ export function productForm({ name, header, weightBytes, call }: Product, tile: 
   const type = `TileOf<${shape.join(", ")}, ${stages}, ${threads}>`;
   const [template, ...more] = CORES[core];
   // As product.cuh lays them out. The sums take the place of the stages.
-  const padding = isPlain ? 16 : template === "PairsCore" ? 0 : 32;
-  const stage = 4 * rows * (depth + 4) + depth * (columns * weightBytes + padding);
+  const padding = template === "PairsCore" ? 0 : 16 * rows + depth * (isPlain ? 16 : 32);
+  const stage = depth * (4 * rows + columns * weightBytes) + padding;
   const slices = ((isPlain ? threads : threads / 32) * own[0] * own[1]) / (rows * columns);
   return {
     name: `${name}_${rows}x${columns}${template === "TensorCore" ? `_in_${core}` : ""}`,

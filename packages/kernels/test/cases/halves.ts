@@ -4,7 +4,7 @@ import { fromBf16, fromF16, multiply, randomShape, storeAs } from "./products.ts
 
 export function linearOfHalvesCase(random, type) {
   const [rows, columns, near] = randomShape(random);
-  const depth = near + (near % 2);
+  const depth = 8 * Math.ceil(near / 8);
   const [[x, left], [data, right]] = [rows, columns].map((count) =>
     storeAs(random, type, random.spoil(random.floats(count * depth))),
   );

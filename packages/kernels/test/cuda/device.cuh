@@ -43,6 +43,7 @@ const Value* Gather(const Value& own) {
 inline int ThreadIndex() { return emulator::thread; }
 inline int BlockIndex() { return emulator::block; }
 inline void SyncBlock() { emulator::Sync(true); }
+inline void Prefetch(const void*) {}
 inline void Trap() { abort(); }
 inline float* SharedMemory() { return emulator::shared; }
 inline float Exchange(float value, int distance) { return emulator::Gather(value)[ThreadIndex() % 32 ^ distance]; }

@@ -46,7 +46,7 @@ export const KINDS = [
   ...["f16", "bf16"].flatMap((type) => [
     [`linear of ${type}`, (random) => linearOfHalvesCase(random, type), [type]],
     [`norm to ${type}`, (random) => rounded(normCase(random), type), [type]],
-    [`paged attention to ${type}`, (random) => rounded(pagedAttentionCase(random), type), [type]],
+    [`paged attention to ${type}`, (random) => rounded(pagedAttentionCase(random), type), ["f32", type]],
   ]),
   ...["f32", "i32", "i64"].map((type) => [`reduce in ${type}`, (random) => reduceCase(random, type), ["f32"]]),
   ["recurrent", recurrentCase, ["f32"]],

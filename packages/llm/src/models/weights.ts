@@ -1,6 +1,6 @@
 // The tensors of a checkpoint's files, with their shapes and types checked.
 import { RtError } from "@rt/base";
-import { bytesOf, elementsOfBytes, readerOf } from "@rt/graph/internal";
+import { elementsOfBytes, readerOf } from "@rt/graph/internal";
 import type { ParameterInfo, Parameters } from "@rt/io";
 import { BLOCK_TYPES, dequantize } from "./blocks.ts";
 
@@ -34,9 +34,13 @@ export class Weight {
   }
 
   copyRow(row: number, target: Uint8Array, targetRow: number): void {
-    const isStored = this.floatType === this.type;
-    const bytes = isStored ? this.bytes(row, 1) : bytesOf(this.floats(row, new Float32Array(this.columns)));
-    target.set(bytes, targetRow * bytes.length);
+    const { name, columns, rowBytes } = this;
+    if (this.floatType === this.type) {
+      const own = target.subarray(targetRow * rowBytes, (targetRow + 1) * rowBytes);
+      this.parameters.readInto(name, own, { offset: row * rowBytes });
+    } else {
+      this.floats(row, new Float32Array(target.buffer, target.byteOffset + 4 * targetRow * columns, columns));
+    }
   }
 
   /** The values of as many rows as `target` has room for. */
