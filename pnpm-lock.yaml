@@ -78,9 +78,6 @@ importers:
       node-api-headers:
         specifier: ^1.9.0
         version: 1.9.0
-      onnxruntime-node:
-        specifier: 1.31.1
-        version: 1.31.1
       openai:
         specifier: ^6.30.1
         version: 6.49.0(zod@4.6.7)
@@ -323,6 +320,10 @@ importers:
         version: link:../runtime
       onnxruntime-common:
         specifier: ^1.31.1
+        version: 1.31.1
+    devDependencies:
+      onnxruntime-node:
+        specifier: 1.31.1
         version: 1.31.1
 
   packages/runtime:

@@ -6,3 +6,5 @@ preferSymlinkedExecutables: true
 # The root reaches the packages this way, as npm could not install it from git with `workspace:` dependencies.
 publicHoistPattern:
   - "@rt/*"
+  # Were it the root's own, an install from git would run its script, which downloads CUDA libraries.
+  - onnxruntime-node

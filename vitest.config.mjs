@@ -8,6 +8,8 @@ export default defineConfig({
     // Node itself loads the built packages, so that each exists once.
     server: { deps: { external: [/\/packages\/[^/]+\/dist\//] } },
     execArgv: ["--expose-gc"],
+    // onnxruntime-node, the peer, would otherwise report to its makers.
+    env: { ORT_DISABLE_TELEMETRY: "1" },
     // Most tests wait for a child process.
     maxWorkers: "100%",
     testTimeout: 120_000,

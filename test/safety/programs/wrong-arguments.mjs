@@ -9,6 +9,10 @@ import * as vm from "@rt/vm";
 import fc from "fast-check";
 import { files, ints, take } from "./common.mjs";
 
+// An option that no driver knows gets a warning, and anything else on stderr is a failure.
+process.removeAllListeners("warning");
+process.on("warning", (warning) => assert.match(warning.message, /no driver has the option/));
+
 const [count, seed] = process.argv.slice(2).map(Number);
 const module = vm.Module.fromFile(files.fenced);
 
