@@ -16,6 +16,7 @@ rt_add_addon(rt_cpu
   native/platform/threads_linux.cc
   native/run/costs.cc
   native/run/faults.cc
+  native/run/placement.cc
   native/run/plan_runner.cc
   native/run/pool.cc
   native/run/short_plan.cc

@@ -98,6 +98,18 @@ test("workers start only for work that is worth sharing, sleep when idle, and le
   expect(ending).toMatchObject({ status: 0, stdout: "0\n3\nasleep" });
 });
 
+test("workers that were moved apart may still run on every processor", async () => {
+  const ending = await runScript(`${openRig}
+    const rig = open(2);
+    const commands = rig.record(["count", [16], 30000, rig.buffer(16)]);
+    const allowed = (id) => /Cpus_allowed:.*/.exec(readFileSync("/proc/self/task/" + id + "/status", "utf8"))[0];
+    (async () => {
+      for (let run = 0; run < 500; run++) await rig.submit(commands).wait();
+      console.log(workers().map((line) => allowed(parseInt(line)) === allowed(process.pid)).join());
+    })();`);
+  expect(ending).toMatchObject({ status: 0, stdout: "true" });
+});
+
 test("a dispatch that is measured to be small stays on one thread", () => {
   using rig = new Rig(kernels, 4);
   using buffer = rig.buffer(8);

@@ -3,6 +3,7 @@
 
 #include <atomic>
 #include <cstdint>
+#include <span>
 
 #include "rt/clock.h"
 
@@ -13,6 +14,13 @@ namespace rt::cpu {
 bool StartThread(void* (*body)(void*), void* argument);
 void NameThisThread(const char* name);
 void YieldProcessor();
+
+int CurrentThread();
+// -1 where it is not known.
+int CurrentProcessor();
+// Moves a thread to a processor that it may use and that is not `taken`, without binding it there. False where it
+// cannot.
+bool MoveThread(int thread, std::span<const int> taken);
 
 // May return early.
 void SleepWhileEqual(const std::atomic<uint32_t>& word, uint32_t value);

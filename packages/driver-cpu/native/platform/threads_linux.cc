@@ -1,12 +1,15 @@
 #include <linux/futex.h>
 #include <pthread.h>
+#include <sched.h>
 #include <signal.h>
+#include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <cstdio>
+#include <cstdlib>
 
 #include "platform/threads.h"
 
@@ -29,6 +32,9 @@ int64_t MaxThreads() {
   }
   return std::min(ThreadsUnder(RLIMIT_DATA, data_pages, 10 << 20), ThreadsUnder(RLIMIT_AS, pages, 82 << 20));
 }
+
+// A filter that systemd sets, such as `SystemCallFilter=~@resources`, kills the process for a call that it refuses.
+const bool may_set_affinity = !getenv("INVOCATION_ID") || prctl(PR_GET_SECCOMP) == 0;
 
 }  // namespace
 
@@ -56,6 +62,20 @@ bool StartThread(void* (*body)(void*), void* argument) {
 void NameThisThread(const char* name) { pthread_setname_np(pthread_self(), name); }
 
 void YieldProcessor() { sched_yield(); }
+
+int CurrentThread() { return syscall(SYS_gettid); }
+
+int CurrentProcessor() { return sched_getcpu(); }
+
+bool MoveThread(int thread, std::span<const int> taken) {
+  cpu_set_t allowed;
+  if (!may_set_affinity || sched_getaffinity(thread, sizeof allowed, &allowed) != 0) return false;
+  cpu_set_t spare = allowed;
+  for (const int processor : taken) CPU_CLR(processor, &spare);
+  if (CPU_COUNT(&spare) == 0 || sched_setaffinity(thread, sizeof spare, &spare) != 0) return false;
+  sched_setaffinity(thread, sizeof allowed, &allowed);
+  return true;
+}
 
 void SleepWhileEqual(const std::atomic<uint32_t>& word, uint32_t value) {
   syscall(SYS_futex, &word, FUTEX_WAIT_PRIVATE, value, nullptr, nullptr, 0);

@@ -107,8 +107,8 @@ void TakePart(Share& own, uint32_t tag, uint32_t lane) {
   Drain(seat.share, tag, false, lane);
 }
 
-template <typename Condition>
-bool SpinUntil(Condition is_met, uint64_t nanoseconds, bool may_yield) {
+template <typename Condition, typename Action>
+bool SpinUntil(Condition is_met, uint64_t nanoseconds, Action yield) {
   for (uint64_t start = 0, next_yield = kYieldNanoseconds;;) {
     for (int pauses = 0; pauses < kPausesPerClockRead; pauses++) {
       if (is_met()) return true;
@@ -117,8 +117,8 @@ bool SpinUntil(Condition is_met, uint64_t nanoseconds, bool may_yield) {
     const uint64_t now = Now();
     if (start == 0) start = now;
     if (now - start >= nanoseconds) return false;
-    if (may_yield && now - start >= next_yield) {
-      YieldProcessor();
+    if (now - start >= next_yield) {
+      yield();
       next_yield += kYieldNanoseconds;
     }
   }
@@ -156,6 +156,7 @@ void Sleep(Worker& worker, int index, uint32_t last_tag) {
   const bool has_work = TagOf(worker.share.range.load()) != last_tag;
   if (has_work && (pool.sleepers.fetch_and(~BitOf(index)) & BitOf(index))) return;
   while (!worker.is_woken.exchange(0, std::memory_order_acquire)) SleepWhileEqual(worker.is_woken, 0);
+  NotePlacement(index);
   WakeSome();
 }
 
@@ -167,9 +168,13 @@ void* WorkForEver(void* argument) {
   NameThisThread(name);
   WakeSome();
 
+  const auto yield = [index] {
+    NotePlacement(index);
+    YieldProcessor();
+  };
   for (uint32_t tag = 0;;) {
     const auto has_new_job = [&] { return TagOf(worker.share.range.load(kRelaxed)) != tag; };
-    if (!SpinUntil(has_new_job, worker.share.spin_nanoseconds.load(kRelaxed), true)) {
+    if (!SpinUntil(has_new_job, worker.share.spin_nanoseconds.load(kRelaxed), yield)) {
       Sleep(worker, index, tag);
       continue;
     }
@@ -180,7 +185,7 @@ void* WorkForEver(void* argument) {
 
 void AwaitLastUnit(std::atomic<uint32_t>& units_left) {
   const auto has_ended = [&] { return units_left.load(std::memory_order_acquire) == 0; };
-  if (SpinUntil(has_ended, kIssuerSpinNanoseconds, false)) return;
+  if (SpinUntil(has_ended, kIssuerSpinNanoseconds, [] {})) return;
   for (;;) {
     const uint32_t left = units_left.fetch_or(Seat::kIssuerSleeps, std::memory_order_acquire) | Seat::kIssuerSleeps;
     if (left == Seat::kIssuerSleeps) return;
@@ -265,7 +270,8 @@ void Issuer::Run(Job& job, uint32_t units) {
   const uint32_t threads = std::popcount(workers_) + 1;
   // The host takes longer between two runs of a larger model. Spinning through that is cheap beside such a run.
   const uint64_t longest_spin = std::min<uint64_t>(kLongSpinFactor * spin_nanoseconds_, UINT32_MAX);
-  const uint32_t spin_nanoseconds = std::clamp<uint64_t>((Now() - joined_at_) / 2, spin_nanoseconds_, longest_spin);
+  const uint64_t now = Now();
+  const uint32_t spin_nanoseconds = std::clamp<uint64_t>((now - joined_at_) / 2, spin_nanoseconds_, longest_spin);
   uint32_t dealt = 0;
   const auto deal = [&](Share& share) {
     share.job = &job;
@@ -287,6 +293,7 @@ void Issuer::Run(Job& job, uint32_t units) {
     WakeSome();
   }
 
+  placement_.Spread(workers_, now);
   TakePart(seat.share, tag, 0);
   AwaitLastUnit(seat.units_left);
   pool.leased_workers.fetch_and(~workers_);

@@ -8,6 +8,8 @@
 #include <atomic>
 #include <cstdint>
 
+#include "run/placement.h"
+
 namespace rt::cpu {
 
 inline constexpr uint32_t kMaxThreads = 64;
@@ -74,6 +76,7 @@ class Issuer {
   const uint32_t max_threads_;
   const uint32_t spin_nanoseconds_;
   Demand& demand_;
+  Placement placement_;
   uint64_t joined_at_ = 0;
   bool is_counted_ = false;
   bool is_crowded_ = false;
