@@ -8,7 +8,7 @@ import { peerTool } from "../../test/support/toolchain.ts";
 import { drawChart } from "./chart.ts";
 import { awaitCostLine, eventLoopLine, startUpLine } from "./in-node.ts";
 import { largeProgramLine } from "./large-program.ts";
-import type { Workload } from "./measure.ts";
+import { ratioOf, type Workload } from "./measure.ts";
 import { compareWithIree, type Comparison, formatRow, HEADER, scalingLine } from "./table.ts";
 import { benchCase, minilm, ROWS } from "./workloads.ts";
 
@@ -50,7 +50,12 @@ for (const { name, device, workload } of prepared) {
   comparisons.push(comparison);
   console.log(formatRow(comparison));
 }
-if (values.chart) writeFileSync(values.chart, drawChart(machine, comparisons));
+if (values.chart) {
+  const rows = comparisons.map(
+    (each) => [`${each.name}, ${each.device}`, ratioOf(each.rt.wall, each.iree.wall).median] as const,
+  );
+  writeFileSync(values.chart, drawChart(`rt's time for a call, as a share of IREE's (${machine})`, "IREE 3.14", rows));
+}
 console.log();
 if (isChosen("minilm")) {
   console.log(`- MiniLM takes ${scalingLine(await minilm(), rt, effort)}.`);

@@ -9,7 +9,7 @@ test("ThreadSanitizer finds no race in the pool", { timeout: 0 }, async () => {
   const folder = mkdtempSync(join(tmpdir(), "rt-pool-"));
   onTestFinished(() => rmSync(folder, { recursive: true }));
   const program = join(folder, "pool-races");
-  const sources = ["../test/pool-races.cc", "run/pool.cc", "platform/threads_linux.cc"];
+  const sources = ["../test/pool-races.cc", "run/placement.cc", "run/pool.cc", "platform/threads_linux.cc"];
   await succeed(
     [
       process.env.CXX ?? "c++",
