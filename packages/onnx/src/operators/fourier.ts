@@ -52,10 +52,10 @@ function squareTransform(z: Complex, side: Size): Complex {
 function chirpTransform(z: Complex, count: Size): Complex {
   const { graph, dtype, shape, rank } = z[0];
   const length = shape[rank - 1];
-  const side = size.sum([
-    1,
-    ...ops.axesOf(20).map((bit) => size.mul(size.less(4 ** bit, size.mul(length, 2)), 2 ** bit)),
-  ]);
+  // A power of two whose square holds twice the length. As a sum of 20 terms, it would take the compiler minutes to bound.
+  const side = ops
+    .axesOf(20)
+    .reduce<Size>((least, bit) => size.max(least, size.mul(size.less(4 ** bit, size.mul(length, 2)), 2 << bit)), 1);
   const padded = size.mul(side, side);
   const chirpAt = (places: Value): Complex => rotation(ops.mul(places, places), size.mul(length, 2), dtype);
   const places = ops.iota(graph, padded);
