@@ -28,6 +28,7 @@ export interface CaseOptions {
   readonly opset?: number;
   /** For floats, in place of the usual one of their type. */
   readonly tolerance?: number;
+  readonly kernels?: boolean;
 }
 
 function build(
@@ -58,7 +59,7 @@ function build(
 export function describeCases(
   title: string,
   all: Readonly<Record<string, Case>>,
-  { opset, tolerance }: CaseOptions = {},
+  { opset, tolerance, kernels }: CaseOptions = {},
 ): void {
   const chosen = Object.entries(all).filter(([name]) => new RegExp(process.env.RT_TEST_CASES ?? "").test(name));
   describe.runIf(chosen.length > 0)(title, () => {
@@ -67,7 +68,7 @@ export function describeCases(
       const { bytes, calls } = build(Object.fromEntries(chosen), opset);
       using peer = await openInPeer(bytes);
       const answers = await Promise.all(calls.map((inputs) => peer.run(inputs)));
-      using own = await openInRt(bytes, { gpuTolerance: tolerance });
+      using own = await openInRt(bytes, { gpuTolerance: tolerance, kernels });
       for (const [index, inputs] of calls.entries())
         outcomes.push({ expected: answers[index], actual: await own.run(inputs) });
     });

@@ -138,7 +138,10 @@ export class Code {
    * and read the wrong elements. Nothing fuses across a clone, which it later drops.
    */
   dense(tensor: Tensor): Tensor {
-    if (!this.views.has(tensor.name)) return tensor;
+    return this.views.has(tensor.name) ? this.copy(tensor) : tensor;
+  }
+
+  copy(tensor: Tensor): Tensor {
     return { ...tensor, name: this.once(`flow.tensor.clone ${tensor.name} : ${this.shapedType(tensor)}`) };
   }
 

@@ -12,6 +12,7 @@ import { writeKernel } from "./kernels.ts";
 import { writeCast, writeScalar } from "./scalars.ts";
 import type { FunctionWriter } from "./tensors.ts";
 import { elementType } from "./text.ts";
+import { writeFactors } from "./uniform.ts";
 
 type Kind = Exclude<
   Operation["kind"],
@@ -152,6 +153,16 @@ function writeCombiner(code: FunctionWriter, fn: Combiner | undefined, { dtype }
   );
 }
 
+/** The inputs of a loop nest that combines them with `fn`. A largest or least element is right however many count. */
+function termsOf(code: FunctionWriter, fn: Combiner, inputs: readonly (Input & { source: Value })[]): readonly Input[] {
+  if (fn === "max" || fn === "min") return inputs;
+  const factors = inputs.map(({ source }) => source);
+  return writeFactors(code, factors).map((source, index) => ({
+    source,
+    axes: inputs[index].axes.filter((_, axis) => factors[index].shape[axis] !== 1),
+  }));
+}
+
 const multiplyAdd =
   (code: FunctionWriter, { dtype }: Value): LoopNest["body"] =>
   ([a, b, sofar]) =>
@@ -282,7 +293,7 @@ const WRITERS: { readonly [K in Kind]: Writer<K> } = {
   reduce: (code, { fn, axes }, [x], { dtype }) =>
     writeLoopNest(code, {
       loops: x.shape,
-      inputs: [alignedAtEnd(x, x.rank)],
+      inputs: termsOf(code, fn, [{ source: x, axes: axesOf(x.rank) }]),
       dtype,
       resultAxes: axesOf(x.rank).filter((axis) => !axes.includes(axis)),
       initial: identityOf(fn, dtype),
@@ -308,10 +319,10 @@ const WRITERS: { readonly [K in Kind]: Writer<K> } = {
     const batch = (x: Value): number[] => axesOf(rank - 2).slice(rank - x.rank);
     return writeLoopNest(code, {
       loops: [...result.shape, a.shape[a.rank - 1]],
-      inputs: [
+      inputs: termsOf(code, "add", [
         { source: a, axes: [...batch(a), rank - 2, rank] },
         { source: b, axes: [...batch(b), rank, rank - 1] },
-      ],
+      ]),
       dtype,
       resultAxes: axesOf(rank),
       initial: 0,
@@ -326,16 +337,17 @@ const WRITERS: { readonly [K in Kind]: Writer<K> } = {
     const [channels, filters] = [weights.shape[rank - 2], size.div(weights.shape[rank - 1], groups)];
     const loops = [...result.shape.slice(0, -1), groups, filters, ...taps, channels];
     const [group, filter, channel] = [rank - 1, rank, loops.length - 1];
-    const split = (value: Value, last: Size, axes: readonly Access[]): Input => {
+    const tensors = writeFactors(code, [x, weights]);
+    const split = (value: Value, tensor: Tensor, last: Size, axes: readonly Access[]): Input => {
       const shape = [...value.shape.slice(0, -1), groups, last];
       return {
-        source: code.reshape(code.tensor(value), withoutOnes(shape)),
+        source: code.reshape(tensor, withoutOnes(shape)),
         axes: axes.filter((_, axis) => shape[axis] !== 1),
       };
     };
     const inputs = [
-      split(x, channels, [0, ...windowAccess(window, rank + 1), group, channel]),
-      split(weights, filters, [...taps.map((_, axis) => rank + 1 + axis), channel, group, filter]),
+      split(x, tensors[0], channels, [0, ...windowAccess(window, rank + 1), group, channel]),
+      split(weights, tensors[1], filters, [...taps.map((_, axis) => rank + 1 + axis), channel, group, filter]),
     ];
     return writeLoopNest(code, {
       loops,
@@ -354,7 +366,7 @@ const WRITERS: { readonly [K in Kind]: Writer<K> } = {
       loops: [...shape, ...sizes],
       // The second input is there to give the window's loops their sizes.
       inputs: [
-        { source: x, axes: [0, ...windowAccess(window, rank), rank - 1] },
+        ...termsOf(code, fn, [{ source: x, axes: [0, ...windowAccess(window, rank), rank - 1] }]),
         { source: code.empty(dtype, withoutOnes(sizes)), axes: taps },
       ],
       dtype,

@@ -55,6 +55,11 @@ export class FunctionWriter extends Code {
     );
   }
 
+  /** Whether a stored value comes from the file of weights, where the compiler does not see it. */
+  isWeight(value: Value): boolean {
+    return countOf(value.shape as number[]) >= MIN_WEIGHT_ELEMENTS;
+  }
+
   tensor(value: Value): Tensor {
     const sizes = withoutOnes(value.shape);
     if (sizes.includes(0)) return this.empty(value.dtype, sizes);
@@ -68,12 +73,10 @@ export class FunctionWriter extends Code {
     const sizes = withoutOnes(value.shape) as number[];
     // The compiler may pack constant booleans eight to a byte, where a file has a byte for each.
     const stored = { dtype: value.dtype === "i1" ? "i8" : value.dtype, sizes } as const;
-    const name =
-      countOf(sizes) < MIN_WEIGHT_ELEMENTS
-        ? this.define(
-            `arith.constant dense<"0x${Buffer.from(bytesOf(evaluate(value))).toString("hex")}"> : ${typeOf(stored)}`,
-          )
-        : this.define(`util.global.load immutable @${this.#global(value, stored.dtype, sizes)} : ${typeOf(stored)}`);
+    const source = this.isWeight(value)
+      ? `util.global.load immutable @${this.#global(value, stored.dtype, sizes)}`
+      : `arith.constant dense<"0x${Buffer.from(bytesOf(evaluate(value))).toString("hex")}">`;
+    const name = this.define(`${source} : ${typeOf(stored)}`);
     if (value.dtype !== "i1") return { ...stored, name };
     const booleans = { dtype: value.dtype, sizes };
     return { ...booleans, name: this.define(`arith.trunci ${name} : ${typeOf(stored)} to ${typeOf(booleans)}`) };
