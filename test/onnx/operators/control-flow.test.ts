@@ -47,6 +47,17 @@ for (const [name, pass] of Object.entries({
   });
 }
 
+// Alone in its model, so that the arm's size of 5 is used last by the first instruction after the branch.
+describeCases("an If whose arms differ in shape", {
+  "keeps a size that one arm passes on": (g, input) => {
+    const chosen = g.op("If", [input([], "i1", ({ n }) => data("i1", Number(n > 1)))], {
+      then_branch: gives((b) => b.op("Identity", [data("ui8", [...Array(50).keys()], [10, 1, 5])]), "ui8"),
+      else_branch: gives((b) => b.op("Identity", [data("ui8", [], [5, 0, 5])]), "ui8"),
+    });
+    return g.op("Reshape", [chosen, i64([0, -1])]);
+  },
+});
+
 describeCases("loops and branches", {
   "a Loop that its data ends": (g, input) => {
     const step = (b, _, x) => {

@@ -61,6 +61,16 @@ function writeTick(code: FunctionWriter, { symbol }: OperationOf<"tick">): void 
   code.bind(symbol, count);
 }
 
+/** A call that does nothing, and that the compiler neither moves nor removes. */
+export function writeOpaqueCall(code: FunctionWriter): void {
+  code.declarations.add(`  util.func private @opaque() attributes {inlining_policy = #util.inline.never} {
+    %zero = arith.constant 0 : index
+    %kept = util.optimization_barrier %zero : index
+    util.return
+  }`);
+  code.statement("util.call @opaque() : () -> ()");
+}
+
 /** A block of the function. Control flow is branches between those, as the compiler mishandles tensors in `scf.while`. */
 class Label {
   readonly name: string;
@@ -151,6 +161,9 @@ export class BlockWriter {
       graph.within(block, () => code.region(() => code.statement(`cf.br ${end.with(this.write(block, finish))}`)));
     });
     end.begin();
+    // Where a block's first instruction uses a value that one branch passes to it, the compiler may give the parameter that
+    // value's register, which the other branch then overwrites. This instruction uses none.
+    writeOpaqueCall(code);
     results.forEach((value, index) => adopt(code, value, end.parameters[index]));
   }
 

@@ -4,7 +4,7 @@ import type { DType } from "../dtype.ts";
 import type { Graph, Value } from "../graph.ts";
 import { usersOf } from "../passes/rewrite.ts";
 import { atomOf, type Size, type SizeSymbol } from "../sizes/formula.ts";
-import { BlockWriter } from "./blocks.ts";
+import { BlockWriter, writeOpaqueCall } from "./blocks.ts";
 import { type Tensor, typeOf } from "./code.ts";
 import { executableOf } from "./cuda.ts";
 import type { KernelTarget } from "./failures.ts";
@@ -99,19 +99,6 @@ function writeExports(
   });
 }
 
-/**
- * The compiler frees a value that control flow passes on after its last use there, though the same memory may be needed by
- * another name. It leaves a function with a call alone, whose buffers are then freed by their counts of references.
- */
-function writeOpaqueCall(code: FunctionWriter): void {
-  code.declarations.add(`  util.func private @opaque() attributes {inlining_policy = #util.inline.never} {
-    %zero = arith.constant 0 : index
-    %kept = util.optimization_barrier %zero : index
-    util.return
-  }`);
-  code.statement("util.call @opaque() : () -> ()");
-}
-
 /** The weights are parameters in `scope`. With `kernels`, the module needs rt. The graph must have an output. */
 export function writeModule(graph: Graph, scope: string, kernels: KernelTarget | undefined): WrittenModule {
   const { body, inputNames } = graph;
@@ -119,6 +106,8 @@ export function writeModule(graph: Graph, scope: string, kernels: KernelTarget |
   const inputs = body.parameters.map((_, index) => `%input${index}`);
   body.parameters.forEach((value, index) => writeImport(code, value, inputs[index], inputNames[index]));
   const live = usersOf(graph);
+  // The compiler frees a value that control flow passes on after its last use there, though the same memory may be needed by
+  // another name. It leaves a function with a call alone, whose buffers are then freed by their counts of references.
   if (body.nodes.some((node) => live.has(node) && "blocks" in node.operation)) writeOpaqueCall(code);
   const results = new BlockWriter(code, live).write(body, (checks) => writeExports(code, graph, checks), kernels);
 
