@@ -28,6 +28,7 @@ const TOTALS = {
   sum: (g, x) => g.op("ReduceSum", [x, i64([-1])]),
   "whole sum": (g, x) => g.op("ReduceSum", [x]),
   product: (g, x) => g.op("ReduceProd", [x, i64([-1])]),
+  "running sum": (g, x) => g.op("CumSum", [x, i64(1)]),
   "matrix product": (g, x) => g.op("MatMul", [x, g.op("Transpose", [x])]),
   convolution: (g, x) => g.op("Conv", Array(2).fill(g.op("Unsqueeze", [x, i64([0])]))),
   average: (g, x) => g.op("AveragePool", [g.op("Unsqueeze", [x, i64([0])])], { kernel_shape: [2] }),

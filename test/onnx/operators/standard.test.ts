@@ -31,6 +31,13 @@ const regions = (input) =>
     f32([0, 1, 5, 4, 2, 2, 2.4, 9, -3, -1, 3, 3, 1, 0, 8, 2, 4, 4, 6, 6].slice(0, 4 * t), [t, 4]),
   );
 
+describeCases("running sums", {
+  "along each axis of four": (g, input) => {
+    const x = input(["n", 5, "t", "n"]);
+    return [0, 1, 2, 3].map((axis) => g.op("CumSum", [x, i64(axis)]));
+  },
+});
+
 describeCases("images", {
   GridSample: (g, input) => {
     const inputs = [input(["n", 2, "t", 4]), input(["n", 3, 2, 2], "f32", -2, 2)];

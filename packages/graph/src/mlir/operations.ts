@@ -301,9 +301,11 @@ const WRITERS: { readonly [K in Kind]: Writer<K> } = {
     }),
 
   scan(code, { fn, axis }, [x]) {
-    const source = code.tensor(x);
-    if (x.shape[axis] === 1) return source;
-    const along = withoutOnes(x.shape.slice(0, axis)).length;
+    if (x.shape[axis] === 1) return code.tensor(x);
+    // The compiler keeps a tile of totals on the stack, which grows 64 times with each other axis.
+    const [outer, inner] = [x.shape.slice(0, axis), x.shape.slice(axis + 1)].map((sizes) => size.product(sizes));
+    const source = code.reshape(writeFactors(code, [x])[0], withoutOnes([outer, x.shape[axis], inner]));
+    const along = outer === 1 ? 0 : 1;
     const start = code.constant(x.dtype, identityOf(fn, x.dtype));
     const outs = [code.empty(x.dtype, source.sizes), code.filled(x.dtype, source.sizes.toSpliced(along, 1), start)];
     const [name, types] = [code.name(), outs.map(typeOf).join(", ")];
