@@ -58,6 +58,47 @@ describeCases("an If whose arms differ in shape", {
   },
 });
 
+/** Needs several temporary values of the size of x at once. */
+function churn(g, x) {
+  const [a, b] = ["Sin", "Cos"].map((type) => g.op("CumSum", [g.op(type, [x]), i64(0)]));
+  return g.op("Sin", [g.op("Add", [g.op("CumSum", [a, i64(1)]), g.op("CumSum", [b, i64(1)])])]);
+}
+const ones = (g, ...sizes) => {
+  const vectors = sizes.map((each) => g.op("Unsqueeze", [each, i64([0])]));
+  return g.op("ConstantOfShape", [g.op("Concat", vectors, { axis: 0 })], { value: f32([1]) });
+};
+
+for (const [name, build] of Object.entries({
+  "a Loop's counter": (g, x) => {
+    const step = (b, iteration, sum) => {
+      const side = b.op("Add", [b.op("Mul", [iteration, i64(4)]), i64(2)]);
+      return { values: [b.op("Add", [sum, b.op("ReduceSum", [churn(b, ones(b, side, side))], { keepdims: 0 })])] };
+    };
+    return g.op("Loop", [sizeOf(g, x, 1), TRUE, f32(0)], { body: body(["f32"], step) });
+  },
+  "a value that grows in a Loop": (g, x) => {
+    const step = (b, _, each) => ({ values: [churn(b, b.op("Pad", [each, i64([0, 0, 3, 3])]))] });
+    return g.op("Loop", [sizeOf(g, x, 1), TRUE, f32([1, 2, 3, 4], [2, 2])], { body: body(["f32"], step) });
+  },
+  ...Object.fromEntries(
+    ["then_branch", "else_branch"].map((arm) => [
+      `an If's ${arm}`,
+      (g, x) => {
+        const dynamic = gives((b) => b.op("Sin", [x]));
+        const fixed = gives((b) => b.op("Identity", [f32([], [0, 0])]));
+        const arms = { then_branch: dynamic, else_branch: dynamic, [arm]: fixed };
+        return churn(g, g.op("If", [g.op("Less", [sizeOf(g, x, 0), i64(2)])], arms));
+      },
+    ]),
+  ),
+})) {
+  describeCases(
+    name,
+    { "has memory for more than its least size": (g, input) => build(g, input(["n", "t"])) },
+    { tolerance: 1e-3 },
+  );
+}
+
 describeCases("loops and branches", {
   "a Loop that its data ends": (g, input) => {
     const step = (b, _, x) => {

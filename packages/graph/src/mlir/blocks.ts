@@ -1,9 +1,9 @@
 // The nodes of a block in order, with its checks and its control flow.
-import { withoutOnes } from "../build/emit.ts";
 import { HUGE_SIZE } from "../build/sources.ts";
 import type { Block, Node, Value } from "../graph.ts";
 import type { OperationOf } from "../operations.ts";
 import { atomOf, epochOf } from "../sizes/formula.ts";
+import { declaredType, writeAs, writeOpaqueCall, writeOpaqueZero } from "./branches.ts";
 import { type Tensor, typeOf } from "./code.ts";
 import { type KernelTarget, writeChecksInKernel, writeChecksOnHost, writeFailure } from "./failures.ts";
 import { writeOperation } from "./operations.ts";
@@ -12,10 +12,6 @@ import { endsOfParts, writeEndOfPart } from "./submissions.ts";
 import type { FunctionWriter } from "./tensors.ts";
 import { quote } from "./text.ts";
 
-const declaredType = ({ dtype, declaredShape }: Value): Omit<Tensor, "name"> => ({
-  dtype,
-  sizes: withoutOnes(declaredShape),
-});
 const typesOf = (values: readonly Value[]): string[] => values.map((value) => typeOf(declaredType(value)));
 
 /** Gives a value that control flow made its name, and binds the symbols that its shape defines. */
@@ -27,16 +23,6 @@ function adopt(code: FunctionWriter, value: Value, name: string): void {
     code.bind(atom, code.define(`tensor.dim ${name}, ${code.size(axis)} : ${typeOf(tensor)}`));
   });
   code.remember(value, tensor);
-}
-
-/** A value in the type of another, whose sizes may be dynamic where its own are not. */
-export function writeAs(code: FunctionWriter, value: Value, like: Value): string {
-  const own = code.reshape(
-    code.tensor(value),
-    value.shape.filter((_, axis) => like.declaredShape[axis] !== 1),
-  );
-  const [from, to] = [typeOf(own), typeOf(declaredType(like))];
-  return from === to ? own.name : code.define(`tensor.cast ${own.name} : ${from} to ${to}`);
 }
 
 function writeRead(code: FunctionWriter, { symbols }: OperationOf<"read">, value: Value): void {
@@ -59,16 +45,6 @@ function writeTick(code: FunctionWriter, { symbol }: OperationOf<"tick">): void 
   const count = code.define("util.global.load @ticks : index");
   code.statement(`util.global.store ${code.define(`arith.addi ${count}, ${code.size(1)} : index`)}, @ticks : index`);
   code.bind(symbol, count);
-}
-
-/** A call that does nothing, and that the compiler neither moves nor removes. */
-export function writeOpaqueCall(code: FunctionWriter): void {
-  code.declarations.add(`  util.func private @opaque() attributes {inlining_policy = #util.inline.never} {
-    %zero = arith.constant 0 : index
-    %kept = util.optimization_barrier %zero : index
-    util.return
-  }`);
-  code.statement("util.call @opaque() : () -> ()");
 }
 
 /** A block of the function. Control flow is branches between those, as the compiler mishandles tensors in `scf.while`. */
@@ -172,7 +148,7 @@ export class BlockWriter {
     const [head, body, end] = [new Label(code, ["index", ...typesOf(results)]), new Label(code), new Label(code)];
     const [count, ...carried] = head.parameters;
     const last = code.size(limit);
-    const initial = [code.size(0), ...operands.map((value, index) => writeAs(code, value, results[index]))];
+    const initial = [writeOpaqueZero(code), ...operands.map((value, index) => writeAs(code, value, results[index]))];
     code.statement(`cf.br ${head.with(initial)}`);
     head.begin();
     code.statement(`cf.cond_br ${code.define(`arith.cmpi slt, ${count}, ${last} : index`)}, ${body.name}, ${end.name}`);

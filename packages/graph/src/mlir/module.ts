@@ -4,7 +4,8 @@ import type { DType } from "../dtype.ts";
 import type { Graph, Value } from "../graph.ts";
 import { usersOf } from "../passes/rewrite.ts";
 import { atomOf, type Size, type SizeSymbol } from "../sizes/formula.ts";
-import { BlockWriter, writeOpaqueCall } from "./blocks.ts";
+import { BlockWriter } from "./blocks.ts";
+import { writeOpaqueCall, writeOpaqueZero } from "./branches.ts";
 import { type Tensor, typeOf } from "./code.ts";
 import { executableOf } from "./cuda.ts";
 import type { KernelTarget } from "./failures.ts";
@@ -106,9 +107,13 @@ export function writeModule(graph: Graph, scope: string, kernels: KernelTarget |
   const inputs = body.parameters.map((_, index) => `%input${index}`);
   body.parameters.forEach((value, index) => writeImport(code, value, inputs[index], inputNames[index]));
   const live = usersOf(graph);
-  // The compiler frees a value that control flow passes on after its last use there, though the same memory may be needed by
-  // another name. It leaves a function with a call alone, whose buffers are then freed by their counts of references.
-  if (body.nodes.some((node) => live.has(node) && "blocks" in node.operation)) writeOpaqueCall(code);
+  if (body.nodes.some((node) => live.has(node) && "blocks" in node.operation)) {
+    // The compiler frees a value that control flow passes on after its last use there, though the same memory may be needed by
+    // another name. It leaves a function with a call alone, whose buffers are then freed by their counts of references.
+    writeOpaqueCall(code);
+    // Among dispatches, it would make the compiler submit them apart.
+    writeOpaqueZero(code);
+  }
   const results = new BlockWriter(code, live).write(body, (checks) => writeExports(code, graph, checks), kernels);
 
   const cudaPrograms = [...code.cudaPrograms.values()];
