@@ -137,3 +137,14 @@ test("weights may be sparse, be listed among the inputs, or be stored as lists o
   });
   await compareWithPeer(bytes, batches(2, 3));
 });
+
+// onnxruntime forgets beta there, so the random graphs leave it out.
+test("a Gemm of depth 0 gives beta times its bias", async () => {
+  const bytes = model((g) => {
+    const [a, b] = [g.input("a", "f32", [1, "k"]), g.input("b", "f32", ["k", 2])];
+    g.output(g.node("Gemm", [a, b, f32([4, 6])], ["y"], { beta: 0.5 })[0]);
+  });
+  using runner = await openInRt(bytes);
+  const { y } = await runner.run({ a: f32([], [1, 0]), b: f32([], [0, 2]) });
+  expect(valuesOf(y)).toEqual([2, 3]);
+});

@@ -44,6 +44,16 @@ function indicesInto(s: Step, sizes: Sizes, shape: readonly Sizes[], dtype: DTyp
   return s.input(dtype, shape, (call) => [-sizes[call], Math.max(sizes[call] - 1, 0)]);
 }
 
+/** What a subgraph does to a value of the type and rank of x. */
+const changed = (s: Step, x: Known, value: string): string =>
+  s.random.pick([
+    () => s.op("Identity", [value]),
+    () => s.op("Concat", [value, value], { axis: axisOf(s, x) }),
+    () => s.slice(value, axisOf(s, x), 1, END),
+    () => s.op("Transpose", [value]),
+    () => s.op("Max", [value, s.random.tensor(x.dtype, [])]),
+  ])();
+
 /** They give exact results for exact operands. */
 export const EXACT_STEPS: Record<string, StepKind> = {
   transpose: (s, x) => s.op("Transpose", [x.name], { perm: s.random.shuffled(range(x.shape.length)) }),
@@ -180,18 +190,17 @@ export const EXACT_STEPS: Record<string, StepKind> = {
     s.op("Min", [x.name, s.op("ConstantOfShape", [s.op("Shape", [x.name])], { value: data(x.dtype, [1]) })]),
   branches: hasAxes((s, x) => {
     const condition = s.random.chance() ? s.input("i1", []) : s.op("Less", [s.sizeOf(x.name, axisOf(s, x)), i64([3])]);
-    const [then_branch, else_branch] = range(2).map(() =>
-      s.branch((b) =>
-        b.random.pick([
-          () => b.op("Identity", [x.name]),
-          () => b.op("Concat", [x.name, x.name], { axis: axisOf(b, x) }),
-          () => b.slice(x.name, axisOf(b, x), 1, END),
-          () => b.op("Transpose", [x.name]),
-          () => b.op("Max", [x.name, b.random.tensor(x.dtype, [])]),
-        ])(),
-      ),
-    );
+    const [then_branch, else_branch] = range(2).map(() => s.branch((b) => changed(b, x, x.name)));
     return s.op("If", [condition], { then_branch, else_branch });
+  }),
+  loop: hasAxes((s, x) => {
+    const count = s.op("Squeeze", [s.op("Mod", [s.sizeOf(x.name, axisOf(s, x)), i64([3])]), i64([0])]);
+    const body = s.branch((b) => {
+      b.g.input(`${count}.iteration`, "i64", []);
+      b.g.output(b.op("Identity", [b.g.input(`${count}.condition`, "i1", [])]), "i1");
+      return changed(b, x, b.g.input(`${count}.carried`, x.dtype));
+    });
+    return s.op("Loop", [count, data("i1", 1), x.name], { body });
   }),
 };
 
@@ -248,7 +257,8 @@ export const ROUNDING_STEPS: Record<string, StepKind> = {
       transA,
       transB,
       alpha,
-      beta,
+      // onnxruntime forgets beta where the depth is 0.
+      beta: depth.includes(0) ? float(1) : beta,
     });
   },
 };

@@ -28,6 +28,15 @@ const STARTS: Record<string, StepKind> = {
         range(s.random.int(0, 3)).map(() => s.random.int(1, 6)),
       ),
     ]),
+  // The compiler folds much of what follows these.
+  uniform(s) {
+    const like = s.input(
+      "i1",
+      range(s.random.int(1, 3)).map(() => s.dimension()),
+      () => [],
+    );
+    return s.op("ConstantOfShape", [s.op("Shape", [like])], { value: s.random.tensor(s.random.pick(DTYPES), [1]) });
+  },
   sequence: (s) =>
     s.input(s.usually("f32", "f16"), [
       s.dimension(),
@@ -53,6 +62,7 @@ const THEMES = [
   ["anyTensor", BASIC_STEPS],
   ["anyTensor", BASIC_STEPS],
   ["constant", BASIC_STEPS],
+  ["uniform", BASIC_STEPS],
   ["sequence", TRANSFORMER_STEPS],
   ["sequence", TRANSFORMER_STEPS],
   ["image", IMAGE_STEPS],
