@@ -244,7 +244,10 @@ export const ROUNDING_STEPS: Record<string, StepKind> = {
     const [batch, onLeft] = [s.narrower(x.shape.slice(0, -2)), s.random.chance(0.7)];
     const depth = x.shape.at(onLeft || x.shape.length === 1 ? -1 : -2);
     const matrix = onLeft ? [depth, s.dimension()] : [s.dimension(), depth];
-    const other = s.weights(x.dtype, s.random.chance(0.1) ? [depth] : [...batch, ...matrix], depth);
+    const isVector = s.random.chance(0.1);
+    // With a vector of no elements, onnxruntime leaves the result unwritten.
+    if (depth.includes(0) && (isVector || x.shape.length === 1)) return undefined;
+    const other = s.weights(x.dtype, isVector ? [depth] : [...batch, ...matrix], depth);
     return s.op("MatMul", onLeft ? [x.name, other] : [other, x.name]);
   }),
   gemm(s, x) {
