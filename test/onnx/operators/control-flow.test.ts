@@ -99,6 +99,16 @@ for (const [name, build] of Object.entries({
   );
 }
 
+describeCases("a Loop whose result must match an input's size", {
+  "does not take that size inside": (g, input) => {
+    const step = (b, _, each) => ({ values: [b.op("Concat", [each, each], { axis: 1 })] });
+    const x = g.op("Exp", [input([2, "n"])]);
+    const grown = g.op("Loop", [sizeOf(g, x, 1), TRUE, x], { body: body(["f32"], step) });
+    const weights = input(["grown", 3], "f32", ({ n }, random) => random.tensor("f32", [n * 2 ** n, 3]));
+    return g.op("MatMul", [grown, weights]);
+  },
+});
+
 describeCases("loops and branches", {
   "a Loop that its data ends": (g, input) => {
     const step = (b, _, x) => {

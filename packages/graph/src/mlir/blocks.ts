@@ -2,8 +2,8 @@
 import { HUGE_SIZE } from "../build/sources.ts";
 import type { Block, Node, Value } from "../graph.ts";
 import type { OperationOf } from "../operations.ts";
-import { atomOf, epochOf } from "../sizes/formula.ts";
-import { declaredType, writeAs, writeOpaqueCall, writeOpaqueZero } from "./branches.ts";
+import { epochOf } from "../sizes/formula.ts";
+import { passedTypes, receive, writeOpaqueCall, writeOpaqueZero, writePassed } from "./branches.ts";
 import { type Tensor, typeOf } from "./code.ts";
 import { type KernelTarget, writeChecksInKernel, writeChecksOnHost, writeFailure } from "./failures.ts";
 import { writeOperation } from "./operations.ts";
@@ -11,19 +11,6 @@ import { writeScalar } from "./scalars.ts";
 import { endsOfParts, writeEndOfPart } from "./submissions.ts";
 import type { FunctionWriter } from "./tensors.ts";
 import { quote } from "./text.ts";
-
-const typesOf = (values: readonly Value[]): string[] => values.map((value) => typeOf(declaredType(value)));
-
-/** Gives a value that control flow made its name, and binds the symbols that its shape defines. */
-function adopt(code: FunctionWriter, value: Value, name: string): void {
-  const tensor = { ...declaredType(value), name };
-  tensor.sizes.forEach((each, axis) => {
-    const atom = atomOf(each);
-    if (atom?.kind !== "symbol" || code.recall(atom.key)) return;
-    code.bind(atom, code.define(`tensor.dim ${name}, ${code.size(axis)} : ${typeOf(tensor)}`));
-  });
-  code.remember(value, tensor);
-}
 
 function writeRead(code: FunctionWriter, { symbols }: OperationOf<"read">, value: Value): void {
   const tensor = code.reshape(code.tensor(value), [symbols.length]);
@@ -129,26 +116,33 @@ export class BlockWriter {
 
   #writeIf({ condition, blocks }: OperationOf<"if">, { graph, results }: Node): void {
     const { code } = this;
-    const [arms, end] = [blocks.map(() => new Label(code)), new Label(code, typesOf(results))];
+    const [arms, end] = [blocks.map(() => new Label(code)), new Label(code, results.flatMap(passedTypes))];
     code.statement(`cf.cond_br ${code.isTrue(condition)}, ${arms[0].name}, ${arms[1].name}`);
     blocks.forEach((block, index) => {
       arms[index].begin();
-      const finish = (): string[] => block.results.map((value, at) => writeAs(code, value, results[at]));
+      const finish = (): string[] => block.results.flatMap((value, at) => writePassed(code, value, results[at]));
       graph.within(block, () => code.region(() => code.statement(`cf.br ${end.with(this.write(block, finish))}`)));
     });
     end.begin();
     // Where a block's first instruction uses a value that one branch passes to it, the compiler may give the parameter that
     // value's register, which the other branch then overwrites. This instruction uses none.
     writeOpaqueCall(code);
-    results.forEach((value, index) => adopt(code, value, end.parameters[index]));
+    receive(code, results, end.parameters);
   }
 
   #writeLoop({ limit, counter, blocks: [block] }: OperationOf<"loop">, { graph, operands, results }: Node): void {
     const { code } = this;
-    const [head, body, end] = [new Label(code, ["index", ...typesOf(results)]), new Label(code), new Label(code)];
+    const [head, body, end] = [
+      new Label(code, ["index", ...results.flatMap(passedTypes)]),
+      new Label(code),
+      new Label(code),
+    ];
     const [count, ...carried] = head.parameters;
     const last = code.size(limit);
-    const initial = [writeOpaqueZero(code), ...operands.map((value, index) => writeAs(code, value, results[index]))];
+    const initial = [
+      writeOpaqueZero(code),
+      ...operands.flatMap((value, index) => writePassed(code, value, results[index])),
+    ];
     code.statement(`cf.br ${head.with(initial)}`);
     head.begin();
     code.statement(`cf.cond_br ${code.define(`arith.cmpi slt, ${count}, ${last} : index`)}, ${body.name}, ${end.name}`);
@@ -156,16 +150,16 @@ export class BlockWriter {
     const finish = (): string[] => {
       const next = code.define(`arith.addi ${count}, ${code.size(1)} : index`);
       const chosen = code.define(`arith.select ${code.isTrue(block.goesOn)}, ${next}, ${last} : index`);
-      return [chosen, ...block.results.map((value, index) => writeAs(code, value, results[index]))];
+      return [chosen, ...block.results.flatMap((value, index) => writePassed(code, value, results[index]))];
     };
     graph.within(block, () =>
       code.region(() => {
         code.bind(counter, count);
-        block.parameters.forEach((value, index) => adopt(code, value, carried[index]));
+        receive(code, block.parameters, carried);
         code.statement(`cf.br ${head.with(this.write(block, finish))}`);
       }),
     );
     end.begin();
-    results.forEach((value, index) => adopt(code, value, carried[index]));
+    receive(code, results, carried);
   }
 }

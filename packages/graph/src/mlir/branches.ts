@@ -1,17 +1,23 @@
 // What a branch passes from one block to another, in forms that the compiler does not get wrong.
 import { withoutOnes } from "../build/emit.ts";
 import type { Value } from "../graph.ts";
-import { same, upperBound } from "../sizes/formula.ts";
+import { atomOf, same, type Size, upperBound } from "../sizes/formula.ts";
 import { type Tensor, typeOf } from "./code.ts";
 import type { FunctionWriter } from "./tensors.ts";
 
 /** A bound from here on holds for every size in practice. */
 const NO_BOUND = 2 ** 32;
 
-export const declaredType = ({ dtype, declaredShape }: Value): Omit<Tensor, "name"> => ({
+type TensorType = Omit<Tensor, "name">;
+
+const declaredType = ({ dtype, declaredShape }: Value): TensorType => ({
   dtype,
   sizes: withoutOnes(declaredShape),
 });
+
+/** Those of `sizes` whose axes are dynamic in `type`. */
+const dynamicIn = (type: TensorType, sizes: readonly Size[]): Size[] =>
+  sizes.filter((_, axis) => typeof type.sizes[axis] !== "number");
 
 /** A call that does nothing, and that the compiler neither moves nor removes. */
 export function writeOpaqueCall(code: FunctionWriter): void {
@@ -31,31 +37,53 @@ export function writeOpaqueZero(code: FunctionWriter): string {
   return code.once(`util.optimization_barrier ${code.size(0)} : index`);
 }
 
-/** A copy whose sizes have no bounds for the compiler, in its memory as in its shape. */
-function writeUnbounded(code: FunctionWriter, own: Tensor, type: Omit<Tensor, "name">): string {
-  const sizes = own.sizes
-    .filter((_, axis) => typeof type.sizes[axis] !== "number")
-    .map((each) => code.define(`arith.addi ${code.size(each)}, ${writeOpaqueZero(code)} : index`));
-  const empty = code.define(`tensor.empty(${sizes.join(", ")}) : ${typeOf(type)}`);
-  if (own.sizes.includes(0)) return empty;
-  const place = [own.sizes.map(() => 0), own.sizes, own.sizes.map(() => 1)].map((list) => code.mixedList(list));
-  return code.define(
-    `tensor.insert_slice ${own.name} into ${empty}${place.join(" ")} : ${typeOf(own)} into ${typeOf(type)}`,
-  );
+/**
+ * A tensor is passed with its dynamic sizes. Without them, the compiler takes its sizes from any step that uses it, also
+ * from one after a loop, whose checks do not hold inside.
+ */
+export function passedTypes(value: Value): string[] {
+  const type = declaredType(value);
+  return [typeOf(type), ...dynamicIn(type, type.sizes).map(() => "index")];
 }
 
-/** A value in the type of another, whose sizes may be dynamic where its own are not. */
-export function writeAs(code: FunctionWriter, value: Value, like: Value): string {
+/** A copy whose sizes have no bounds for the compiler, in its memory as in its shape. */
+function writeUnbounded(code: FunctionWriter, own: Tensor, type: TensorType): string[] {
+  const sizes = dynamicIn(type, own.sizes).map((each) =>
+    code.define(`arith.addi ${code.size(each)}, ${writeOpaqueZero(code)} : index`),
+  );
+  const empty = code.define(`tensor.empty(${sizes.join(", ")}) : ${typeOf(type)}`);
+  if (own.sizes.includes(0)) return [empty, ...sizes];
+  const place = [own.sizes.map(() => 0), own.sizes, own.sizes.map(() => 1)].map((list) => code.mixedList(list));
+  const types = `${typeOf(own)} into ${typeOf(type)}`;
+  return [code.define(`tensor.insert_slice ${own.name} into ${empty}${place.join(" ")} : ${types}`), ...sizes];
+}
+
+/** A value in the `passedTypes` of another, whose sizes may be dynamic where its own are not. */
+export function writePassed(code: FunctionWriter, value: Value, like: Value): string[] {
   const type = declaredType(like);
   const own = code.reshape(
     code.tensor(value),
     value.shape.filter((_, axis) => like.declaredShape[axis] !== 1),
   );
-  const isBounded = own.sizes.some(
-    (each, axis) =>
-      typeof type.sizes[axis] !== "number" && !same(each, type.sizes[axis]) && upperBound(each) < NO_BOUND,
-  );
-  if (isBounded) return writeUnbounded(code, own, type);
+  const [sizes, declared] = [own.sizes, type.sizes].map((each) => dynamicIn(type, each));
+  if (sizes.some((each, index) => !same(each, declared[index]) && upperBound(each) < NO_BOUND))
+    return writeUnbounded(code, own, type);
   const [from, to] = [typeOf(own), typeOf(type)];
-  return from === to ? own.name : code.define(`tensor.cast ${own.name} : ${from} to ${to}`);
+  const name = from === to ? own.name : code.define(`tensor.cast ${own.name} : ${from} to ${to}`);
+  return [name, ...sizes.map((each) => code.size(each))];
+}
+
+/** Names the values that a block's parameters hold, and binds the symbols that their shapes define. */
+export function receive(code: FunctionWriter, values: readonly Value[], parameters: readonly string[]): void {
+  let next = 0;
+  for (const value of values) {
+    const [type, name] = [declaredType(value), parameters[next++]];
+    const sizes = dynamicIn(type, type.sizes);
+    for (const each of sizes) {
+      const [atom, passed] = [atomOf(each), parameters[next++]];
+      if (atom?.kind === "symbol" && !code.recall(atom.key)) code.bind(atom, passed);
+    }
+    const tied = sizes.length > 0 ? code.define(`flow.tensor.tie_shape ${name} : ${code.shapedType(type)}`) : name;
+    code.remember(value, { ...type, name: tied });
+  }
 }
