@@ -55,7 +55,8 @@ async function prepareOnnx(source: OnnxSource, options: CompileOptions, targets:
   return {
     input: join(entry.folder, PROGRAM_FILE),
     label: source.label,
-    flags: GRAPH_FLAGS,
+    // Among the constants that the compiler would compute at load, a scatter may overwrite its operand.
+    flags: [...GRAPH_FLAGS, "--iree-opt-const-expr-hoisting=false"],
     parameters: existsSync(weights) ? { [ONNX_SCOPE]: [weights] } : undefined,
     fallbacks: [...entry.details.warnings, ...notes, ...precisionNotes(options, precision)],
     entry,

@@ -38,6 +38,15 @@ describeCases("running sums", {
   },
 });
 
+// Alone in its model, where the compiler would compute the three constants at load, in one step.
+describeCases("a constant that rt does not fold", {
+  "stays as it is beside a scatter into it": (g, input) => {
+    const x = g.op("Softmax", [g.op("CumSum", [f32([1, 0, 2, 1, 0, 3], [3, 2]), i64(1)])], { axis: 0 });
+    const scattered = g.op("ScatterND", [x, i64([1, 2], [2, 1]), f32([5, 6, 7, 8], [2, 2])], { reduction: "max" });
+    return [g.op("Gather", [f32([0.5]), input([4], "i64", 0, 0)]), x, scattered];
+  },
+});
+
 describeCases("images", {
   GridSample: (g, input) => {
     const inputs = [input(["n", 2, "t", 4]), input(["n", 3, 2, 2], "f32", -2, 2)];
