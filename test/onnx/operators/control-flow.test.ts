@@ -99,6 +99,14 @@ for (const [name, build] of Object.entries({
   );
 }
 
+describeCases("an If whose arms compute nothing", {
+  "chooses between two shapes": (g, input) => {
+    const values = [input(["n", "t"]), input(["t", "long"])];
+    const [then_branch, else_branch] = values.map((x) => gives((b) => b.op("Identity", [x])));
+    return g.op("If", [g.op("Less", [sizeOf(g, values[0], 0), i64(2)])], { then_branch, else_branch });
+  },
+});
+
 describeCases("a Loop whose result must match an input's size", {
   "does not take that size inside": (g, input) => {
     const step = (b, _, each) => ({ values: [b.op("Concat", [each, each], { axis: 1 })] });

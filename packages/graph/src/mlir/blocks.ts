@@ -120,6 +120,8 @@ export class BlockWriter {
     code.statement(`cf.cond_br ${code.isTrue(condition)}, ${arms[0].name}, ${arms[1].name}`);
     blocks.forEach((block, index) => {
       arms[index].begin();
+      // The compiler merges arms that are alike, and then chooses element by element, even between different shapes.
+      if (index === 0) writeOpaqueCall(code);
       const finish = (): string[] => block.results.flatMap((value, at) => writePassed(code, value, results[at]));
       graph.within(block, () => code.region(() => code.statement(`cf.br ${end.with(this.write(block, finish))}`)));
     });
