@@ -247,8 +247,8 @@ export const ROUNDING_STEPS: Record<string, StepKind> = {
     const isVector = s.random.chance(0.1);
     // With a vector of no elements, onnxruntime leaves the result unwritten.
     if (depth.includes(0) && (isVector || x.shape.length === 1)) return undefined;
-    // It also broadcasts a batch of 1 on the left and one of 0 on the right to 1.
-    if (!onLeft && x.shape.slice(0, -2).some((sizes) => sizes.includes(0))) return undefined;
+    // Nor does it broadcast the left operand's batch where the right one is empty.
+    if (!onLeft && x.shape.length > 2 && x.shape.some((sizes) => sizes.includes(0))) return undefined;
     const other = s.weights(x.dtype, isVector ? [depth] : [...batch, ...matrix], depth);
     return s.op("MatMul", onLeft ? [x.name, other] : [other, x.name]);
   }),
