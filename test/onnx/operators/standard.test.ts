@@ -3,6 +3,10 @@ import { data, describeCases, f32, float, i64, TYPE_CODES, useTemporaryCache } f
 useTemporaryCache();
 
 describeCases("choosing elements", {
+  "ScatterND into a slice of the columns": (g, input) => {
+    const columns = g.op("Slice", [input(["t", 8]), i64([4]), i64([8]), i64([1])]);
+    return g.op("ScatterND", [columns, input([16, 1], "i64", 0, 1), input([16, 4])], { reduction: "max" });
+  },
   "TopK with ties": (g, input) =>
     g.node("TopK", [input(["t", "n"], "i32", 0, 2), i64([2])], 2, { axis: 0, largest: 0 }),
   "TopK of long rows": (g, input) => g.node("TopK", [input([2, "long"], "i64", 0, 200), i64([5])], 2),

@@ -279,11 +279,13 @@ const WRITERS: { readonly [K in Kind]: Writer<K> } = {
 
   scatter(code, { fn }, operands) {
     if (operands[1].shape.includes(0)) return code.tensor(operands[0]);
-    const [target, indices, updates] = operands.map((each) => code.reshape(code.tensor(each), each.shape));
+    const [given, indices, updates] = operands.map((each) => code.reshape(code.tensor(each), each.shape));
+    // The compiler would copy a slice with gaps to the stack.
+    const target = code.dense(given);
     const name = code.name();
-    const given = `ins(${updates.name}, ${indices.name} : ${typeOf(updates)}, ${typeOf(indices)})`;
+    const ins = `ins(${updates.name}, ${indices.name} : ${typeOf(updates)}, ${typeOf(indices)})`;
     code.line(
-      `${name} = iree_linalg_ext.scatter dimension_map = [0] unique_indices(false) ${given} outs(${target.name} : ${typeOf(target)}) {`,
+      `${name} = iree_linalg_ext.scatter dimension_map = [0] unique_indices(false) ${ins} outs(${target.name} : ${typeOf(target)}) {`,
     );
     writeCombiner(code, fn, target);
     code.statement(`} -> ${typeOf(target)}`);
