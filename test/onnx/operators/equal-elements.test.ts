@@ -28,6 +28,9 @@ const TOTALS = {
   sum: (g, x) => g.op("ReduceSum", [x, i64([-1])]),
   "whole sum": (g, x) => g.op("ReduceSum", [x]),
   product: (g, x) => g.op("ReduceProd", [x, i64([-1])]),
+  minimum: (g, x) => g.op("ReduceMin", [x, i64([-1])]),
+  "whole maximum": (g, x) => g.op("ReduceMax", [x]),
+  "place of the minimum": (g, x) => g.op("ArgMin", [x], { axis: 1 }),
   "running sum": (g, x) => g.op("CumSum", [x, i64(1)]),
   "matrix product": (g, x) => g.op("MatMul", [x, g.op("Transpose", [x])]),
   convolution: (g, x) => g.op("Conv", Array(2).fill(g.op("Unsqueeze", [x, i64([0])]))),
@@ -37,7 +40,7 @@ const TOTALS = {
 for (const [shape, kernels] of [
   [[3, 4], true],
   [["n", "t"], true],
-  [["n", 4], false],
+  [[8, "t"], false],
 ]) {
   describeCases(
     `of ${shape.join(" by ")}${kernels ? "" : ", without rt's kernels"}`,

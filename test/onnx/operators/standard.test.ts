@@ -51,6 +51,14 @@ describeCases("a constant that rt does not fold", {
   },
 });
 
+describeCases("a value that is computed from sizes alone", {
+  "stays as it is beside a scatter into it": (g, input) => {
+    const range = g.op("Range", [i64(0), g.op("Size", [input(["t"])]), i64(1)]);
+    const scattered = g.op("ScatterND", [range, i64([1], [1, 1]), input([1], "i64", 50, 60)]);
+    return [g.op("Add", [range, g.op("CumSum", [scattered, i64(0)])]), g.op("CumSum", [range, i64(0)])];
+  },
+});
+
 describeCases("images", {
   GridSample: (g, input) => {
     const inputs = [input(["n", 2, "t", 4]), input(["n", 3, 2, 2], "f32", -2, 2)];

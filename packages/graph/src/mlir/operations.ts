@@ -12,7 +12,7 @@ import { writeKernel } from "./kernels.ts";
 import { writeCast, writeScalar } from "./scalars.ts";
 import type { FunctionWriter } from "./tensors.ts";
 import { elementType } from "./text.ts";
-import { writeFactors } from "./uniform.ts";
+import { writeFactors, writeTarget } from "./opaque.ts";
 
 type Kind = Exclude<
   Operation["kind"],
@@ -253,7 +253,7 @@ const WRITERS: { readonly [K in Kind]: Writer<K> } = {
 
   insert: (code, operation, [target, part], result) =>
     operation.steps.every((step) => step === 1)
-      ? writeInsert(code, code.tensor(target), target.shape, part, operation.starts)
+      ? writeInsert(code, writeTarget(code, target), target.shape, part, operation.starts)
       : writeSpread(code, operation, target, part, result),
 
   concat(code, { axis }, parts, { dtype, shape }) {
@@ -279,9 +279,9 @@ const WRITERS: { readonly [K in Kind]: Writer<K> } = {
 
   scatter(code, { fn }, operands) {
     if (operands[1].shape.includes(0)) return code.tensor(operands[0]);
-    const [given, indices, updates] = operands.map((each) => code.reshape(code.tensor(each), each.shape));
+    const [indices, updates] = operands.slice(1).map((each) => code.reshape(code.tensor(each), each.shape));
     // The compiler would copy a slice with gaps to the stack.
-    const target = code.dense(given);
+    const target = code.dense(code.reshape(writeTarget(code, operands[0]), operands[0].shape));
     const name = code.name();
     const ins = `ins(${updates.name}, ${indices.name} : ${typeOf(updates)}, ${typeOf(indices)})`;
     code.line(
