@@ -3,6 +3,7 @@ import { withoutOnes } from "../build/emit.ts";
 import type { Value } from "../graph.ts";
 import { atomOf, same, type Size, upperBound } from "../sizes/formula.ts";
 import { type Tensor, typeOf } from "./code.ts";
+import { sliceOf } from "./operations.ts";
 import type { FunctionWriter } from "./tensors.ts";
 
 /** A bound from here on holds for every size in practice. */
@@ -53,9 +54,10 @@ function writeUnbounded(code: FunctionWriter, own: Tensor, type: TensorType): st
   );
   const empty = code.define(`tensor.empty(${sizes.join(", ")}) : ${typeOf(type)}`);
   if (own.sizes.includes(0)) return [empty, ...sizes];
-  const place = [own.sizes.map(() => 0), own.sizes, own.sizes.map(() => 1)].map((list) => code.mixedList(list));
+  const origin = own.sizes.map(() => 0);
+  const place = sliceOf(code, type.sizes, origin, own.sizes);
   const types = `${typeOf(own)} into ${typeOf(type)}`;
-  return [code.define(`tensor.insert_slice ${own.name} into ${empty}${place.join(" ")} : ${types}`), ...sizes];
+  return [code.define(`tensor.insert_slice ${own.name} into ${empty}${place} : ${types}`), ...sizes];
 }
 
 /** A value in the `passedTypes` of another, whose sizes may be dynamic where its own are not. */

@@ -9,10 +9,10 @@ import * as size from "../sizes/index.ts";
 import { type Tensor, typeOf } from "./code.ts";
 import { type Access, type Input, type LoopNest, writeLoopNest } from "./generic.ts";
 import { writeKernel } from "./kernels.ts";
+import { writeFactors, writeTarget } from "./opaque.ts";
 import { writeCast, writeScalar } from "./scalars.ts";
 import type { FunctionWriter } from "./tensors.ts";
 import { elementType } from "./text.ts";
-import { writeFactors, writeTarget } from "./opaque.ts";
 
 type Kind = Exclude<
   Operation["kind"],
@@ -35,7 +35,12 @@ type Writer<K extends Kind> = (
   result: Value,
 ) => Tensor;
 
-const alignedAtEnd = (source: Value, rank: number): Input => ({ source, axes: axesOf(rank).slice(rank - source.rank) });
+type ValueInput = Input & { readonly source: Value };
+
+const alignedAtEnd = (source: Value, rank: number): ValueInput => ({
+  source,
+  axes: axesOf(rank).slice(rank - source.rank),
+});
 
 function writeMap(code: FunctionWriter, result: Value, inputs: readonly Input[], body: LoopNest["body"]): Tensor {
   return writeLoopNest(code, {
@@ -70,7 +75,7 @@ function writeLookUp(
 }
 
 /** The offsets, sizes and steps of a slice of `whole`. */
-function sliceOf(
+export function sliceOf(
   code: FunctionWriter,
   whole: readonly Size[],
   starts: readonly Size[],
@@ -154,7 +159,7 @@ function writeCombiner(code: FunctionWriter, fn: Combiner | undefined, { dtype }
 }
 
 /** The inputs of a loop nest that combines them with `fn`. A largest or least element is right however many count. */
-function termsOf(code: FunctionWriter, fn: Combiner, inputs: readonly (Input & { source: Value })[]): readonly Input[] {
+function termsOf(code: FunctionWriter, fn: Combiner, inputs: readonly ValueInput[]): readonly Input[] {
   if (fn === "max" || fn === "min") return inputs;
   const factors = inputs.map(({ source }) => source);
   return writeFactors(code, factors).map((source, index) => ({
@@ -295,7 +300,7 @@ const WRITERS: { readonly [K in Kind]: Writer<K> } = {
   reduce: (code, { fn, axes }, [x], { dtype }) =>
     writeLoopNest(code, {
       loops: x.shape,
-      inputs: termsOf(code, fn, [{ source: x, axes: axesOf(x.rank) }]),
+      inputs: termsOf(code, fn, [alignedAtEnd(x, x.rank)]),
       dtype,
       resultAxes: axesOf(x.rank).filter((axis) => !axes.includes(axis)),
       initial: identityOf(fn, dtype),
